@@ -1,0 +1,22 @@
+"""Genome-wide association meta-analysis."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from metalloy.errors import InputError
+
+if TYPE_CHECKING:
+    pass
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that a command pays only for the libraries that it needs.
+_API: dict[str, str] = {}
+
+__all__ = ["InputError", *_API]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _API:
+        raise AttributeError(f"module 'metalloy' has no attribute {name!r}")
+    return getattr(import_module(_API[name]), name)

@@ -1,0 +1,3 @@
+from metalloy.cli.main import main
+
+main()

@@ -1,0 +1,45 @@
+"""The `metalloy` command."""
+
+import logging
+import os
+import pkgutil
+import sys
+from importlib import import_module
+
+import click
+
+from metalloy import InputError, __version__
+from metalloy.cli import commands
+
+
+class _Commands(click.Group):
+    """Finds subcommands in `commands`, and turns users' errors into one message."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(m.name.replace("_", "-") for m in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}").command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except (InputError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def cli() -> None:
+    """Genome-wide association meta-analysis."""
+
+
+def main() -> None:
+    # Steps run their own threads, and BLAS threads inside them would compete for the same cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    log = logging.getLogger("metalloy")
+    log.addHandler(logging.StreamHandler(sys.stderr))
+    log.setLevel(logging.INFO)
+    cli(prog_name="metalloy")

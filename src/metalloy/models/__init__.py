@@ -1,0 +1,1 @@
+"""Fits of individual data: arrays in, arrays out."""

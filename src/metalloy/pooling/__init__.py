@@ -1,0 +1,1 @@
+"""Harmonisation and pooling of summaries."""
