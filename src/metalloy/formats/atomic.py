@@ -1,0 +1,40 @@
+"""Output files that appear whole or not at all."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from metalloy.errors import InputError
+
+_NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+
+
+@contextmanager
+def atomic_path(path: str | Path) -> Iterator[Path]:
+    """Yield an empty hidden file with the same suffix, which replaces `path` if all goes well."""
+    target = Path(os.path.realpath(path))
+    temporary = target.with_name(f".partial-{os.urandom(4).hex()}-{target.name}")
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError(f"{path}: this is a folder or a device. Give the name of a file.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        temporary.touch(exist_ok=False)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+    try:
+        yield temporary
+        temporary.replace(target)
+    except OSError as error:
+        # The caller may also have been reading, and those errors are not about this file.
+        if error.errno in _NO_ROOM or error.filename == str(temporary):
+            raise _unwritable(path, error) from error
+        raise
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _unwritable(path: str | Path, error: OSError) -> InputError:
+    fix = "Free some space, or write" if error.errno in _NO_ROOM else "Write"
+    return InputError(f"{path}: cannot be written ({error.strerror}). {fix} to another folder.")
