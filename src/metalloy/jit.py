@@ -8,15 +8,18 @@ start together compile each kernel once.
 import fcntl
 import hashlib
 import os
+import pickle
 import re
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
 import numba
+from numba.core import caching
 from numba.core.compiler_lock import global_compiler_lock
 
 _PACKAGE = Path(__file__).parent
@@ -25,14 +28,18 @@ _IMPORT = re.compile(r"^from metalloy\.?([\w.]*) import (\([^)]*\)|.*)", re.MULT
 _REORDERING = {"reassoc", "contract", "nsz", "arcp"}
 
 
-def kernel(function: Any = None, *, reorder: bool = False, inline: bool = False) -> Any:
+def kernel(
+    function: Any = None, *, reorder: bool = False, inline: bool = False, allocates: bool = True
+) -> Any:
     """Compile `function` to machine code that releases the GIL.
 
     `reorder` lets the compiler reorder floating-point sums, which it needs to vectorise them.
     `inline` merges a small helper into its callers' loops.
+    `allocates=False`, for a kernel that makes and returns no array, saves counting references to
+    its arrays, which is slow when threads share them.
     """
     if function is None:
-        return partial(kernel, reorder=reorder, inline=inline)
+        return partial(kernel, reorder=reorder, inline=inline, allocates=allocates)
     dispatcher = numba.njit(
         function,
         nogil=True,
@@ -40,6 +47,7 @@ def kernel(function: Any = None, *, reorder: bool = False, inline: bool = False)
         fastmath=_REORDERING if reorder else False,
         forceinline=inline,
         no_cfunc_wrapper=True,
+        _nrt=allocates,
     )
     source = Path(function.__code__.co_filename)
     if not inline and source.is_relative_to(_PACKAGE):
@@ -47,10 +55,36 @@ def kernel(function: Any = None, *, reorder: bool = False, inline: bool = False)
     return dispatcher
 
 
+class _Locator(caching.InTreeCacheLocator):
+    """Finds a kernel by its source text alone, wherever the package is installed."""
+
+    def get_cache_path(self) -> str:
+        return str(_cache_folder(Path(self._py_file)))
+
+
+class _Storage(caching.CompileResultCacheImpl):
+    _locator_classes = (_Locator,)
+
+
+class _Cache(caching.FunctionCache):
+    """A cut cache file or a full disk costs a compilation, not the job."""
+
+    _impl_class = _Storage
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except (EOFError, pickle.UnpicklingError):
+            self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
+
+
 def _cache_under_lock(dispatcher: Any, folder: Path) -> None:
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    dispatcher.enable_caching()
-    numba.config.CACHE_DIR = users_folder
+    dispatcher._cache = _Cache(dispatcher.py_func)
     load_or_compile: Callable[[Any], Any] = dispatcher.compile
 
     def compile_alone(signature: Any) -> Any:
@@ -83,14 +117,18 @@ def _with_imports(source: Path, found: set[Path]) -> set[Path]:
     return found
 
 
+def user_cache() -> Path:
+    """The user's folder for caches, which may not be writable."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser())
+
+
 @cache
 def _cache_root() -> Path:
     """A folder for this CPU type, in the first place that can be written and locked."""
     cpu = numba.config.CPU_NAME or llvm.get_host_cpu_name()
     features = numba.config.CPU_FEATURES or llvm.get_host_cpu_features().flatten()
     target = f"{cpu}-{hashlib.sha256(f'{features}{numba.__version__}'.encode()).hexdigest()[:8]}"
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "metalloy"
-    for place in filter(None, (os.environ.get("METALLOY_CACHE"), user_cache)):
+    for place in filter(None, (os.environ.get("METALLOY_CACHE"), user_cache() / "metalloy")):
         root = Path(place) / target
         try:
             root.mkdir(parents=True, exist_ok=True)
