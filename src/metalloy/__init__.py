@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 from metalloy.errors import InputError
 
 if TYPE_CHECKING:
-    pass
+    from metalloy.steps.compare import compare as compare
 
 __version__ = "0.1.0"
 
 # Loaded on first use, so that a command pays only for the libraries that it needs.
-_API: dict[str, str] = {}
+_API: dict[str, str] = {
+    "compare": "metalloy.steps.compare",
+}
 
 __all__ = ["InputError", *_API]
 

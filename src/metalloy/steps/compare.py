@@ -1,0 +1,98 @@
+"""Set the meta-analysis beside the joint fit."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from metalloy.errors import InputError
+from metalloy.formats.atomic import atomic_path
+from metalloy.formats.chromosomes import normal_chromosome, sort_by_position
+from metalloy.formats.tables import TableWriter
+from metalloy.report.comparison import (
+    JOINT_COLUMNS,
+    META_COLUMNS,
+    describe,
+    side_by_side,
+    summarise,
+)
+from metalloy.report.comparison_plots import plot_comparison
+from metalloy.report.results import companion, reading, scan_result
+from metalloy.settings import available_threads
+from metalloy.settings.report import HitSettings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+log = logging.getLogger(__name__)
+
+
+def compare(
+    meta: "str | Path | pd.DataFrame | pl.DataFrame",
+    joint: "str | Path | pd.DataFrame | pl.DataFrame",
+    out: str | Path,
+    *,
+    significance: float = HitSettings.significance,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Write the comparison table `out`, and its summary and plots beside it. Returns the summary.
+
+    `meta` and `joint` are the results of `pool` and `joint`, as files or data frames.
+    """
+    out, settings = Path(out), HitSettings(significance)
+    if any(isinstance(given, str | os.PathLike) and _same(given, out) for given in (meta, joint)):
+        raise InputError(f"{out}: this is one of the inputs. Give another name for the output.")
+    with (
+        TableWriter(out, threads or available_threads()) as writer,
+        tempfile.TemporaryDirectory(prefix=".partial-", dir=out.parent) as scratch,
+    ):
+        # Parquet copies let one chromosome, and later one column, be read at a time.
+        folder = Path(scratch)
+        metas = _stored(meta, META_COLUMNS, "pool", folder / "meta")
+        joints = _stored(joint, JOINT_COLUMNS, "joint", folder / "joint")
+        for number, chromosome in enumerate(_chromosomes(metas, joints)):
+            here = (
+                pl.col("chromosome") == chromosome if chromosome else pl.col("chromosome").is_null()
+            )
+            part = side_by_side(metas.filter(here).collect(), joints.filter(here).collect())
+            writer.write(part.sort("base_pair_location", maintain_order=True))
+            part.write_parquet(folder / f"{number:06}.part", compression="lz4")
+        table = pl.scan_parquet(sorted(folder.glob("*.part")), glob=False)
+        summary = summarise(table, settings.threshold)
+        if summary["variants"] and not summary["tested_by_both"]:
+            raise InputError(
+                "The meta-analysis and the joint fit have tested no variant in common. "
+                "Give the two results of one trait in one study."
+            )
+        plot_comparison(table, summary["agreement"], companion(out, ".png"))
+        with atomic_path(companion(out, ".summary.tsv")) as temporary:
+            pl.DataFrame(summary["agreement"], infer_schema_length=None).write_csv(
+                temporary, separator="\t", null_value="NA"
+            )
+        writer.sidecar.update(settings={"significance": significance}, summary=summary)
+    log.info(describe(summary))
+    return summary
+
+
+def _same(given: str | os.PathLike, out: Path) -> bool:
+    return Path(given).resolve() == out.resolve()
+
+
+def _stored(given: Any, columns: Sequence[str], step: str, path: Path) -> pl.LazyFrame:
+    table = scan_result(given, columns, step)
+    with reading(given):
+        table.with_columns(normal_chromosome(pl.col("chromosome"))).sink_parquet(
+            path, compression="lz4"
+        )
+    return pl.scan_parquet(path, glob=False)
+
+
+def _chromosomes(*tables: pl.LazyFrame) -> list[str | None]:
+    """In the order of every table. Empty tables still give one part, which holds the header."""
+    names = pl.concat(table.select("chromosome") for table in tables).unique()
+    ordered = sort_by_position(names.collect(engine="streaming").with_columns(base_pair_location=0))
+    return ordered["chromosome"].to_list() or [None]
