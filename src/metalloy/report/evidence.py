@@ -1,0 +1,139 @@
+"""The cohorts' aligned estimates and row counts, in the shape that the checks use."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from metalloy.formats.chromosomes import sort_by_position
+
+VARIANT = ("chromosome", "base_pair_location", "effect_allele", "other_allele", "marker")
+# The |z| of p = 1e-5.
+STRONG_Z = 4.4
+COMMON_MAF = 0.05
+# Wald statistics are near normal once the smaller of cases and controls expect this many copies.
+_FEWEST_EXPECTED_COPIES = 10
+_REGION_GAP = 250_000
+# More signals than these add time, and nothing to the evidence.
+_MOST_REGIONS, _MOST_PER_REGION = 500, 10
+
+Matrix = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class CohortRecord:
+    """What pooling did with one cohort's file. `source` is that file's sidecar, if it has one."""
+
+    name: str
+    rows: int
+    pooled: int
+    dropped: Mapping[str, int] = field(default_factory=dict)
+    chromosomes: Mapping[str, int] = field(default_factory=dict)
+    source: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def model(self) -> str | None:
+        return self.source.get("settings", {}).get("model")
+
+
+class CohortResults:
+    """Cohorts' results at some variants. `estimates[column]` is (variants, cohorts), NaN if absent.
+
+    `variants` is sorted by position.
+    """
+
+    def __init__(self, rows: pl.DataFrame, cohorts: Sequence[str]) -> None:
+        self.variants = sort_by_position(rows.select(VARIANT).unique(), *VARIANT[2:])
+        self._rows = rows.join(self.variants.with_row_index("row"), on=VARIANT, nulls_equal=True)
+        column = self._rows["cohort"].cast(pl.String).cast(pl.Enum(cohorts)).to_physical()
+        self._cells = (self._rows["row"].to_numpy(), column.to_numpy())
+        self._shape = (self.variants.height, len(cohorts))
+        self._matrices: dict[str, Matrix] = {}
+
+    def __getitem__(self, column: str) -> Matrix:
+        if column not in self._matrices:
+            matrix = self._matrices[column] = np.full(self._shape, np.nan)
+            if column in self._rows.columns:
+                matrix[self._cells] = self._rows[column].cast(pl.Float64).to_numpy()
+        return self._matrices[column]
+
+    @cached_property
+    def minor_frequency(self) -> Matrix:
+        """Where a cohort gives no frequency, that of the others."""
+        own = self["effect_allele_frequency"]
+        frequency = np.where(np.isnan(own), median(own, axis=1)[:, None], own)
+        return np.minimum(frequency, 1 - frequency)
+
+    @cached_property
+    def common(self) -> NDArray[np.bool_]:
+        """Where a cohort has an estimate, and nothing says that the allele is rare there."""
+        smaller_class = np.minimum(self["n_cases"], self["n"] - self["n_cases"])
+        copies = 2 * self.minor_frequency * np.where(smaller_class > 0, smaller_class, self["n"])
+        rare = (self.minor_frequency < COMMON_MAF) | (copies < _FEWEST_EXPECTED_COPIES)
+        return np.isfinite(self["z"]) & ~rare
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that the checks see."""
+
+    cohorts: Sequence[CohortRecord]
+    # Variants chosen without regard to their results.
+    sample: CohortResults
+    # The strongest variants of each region with a signal, and the number of each one's region.
+    signals: CohortResults
+    regions: NDArray[np.intp]
+    overlap_corrected: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        return [cohort.name for cohort in self.cohorts]
+
+
+def gather_evidence(
+    rows: pl.LazyFrame, cohorts: Sequence[CohortRecord], overlap_corrected: bool = False
+) -> Evidence:
+    """`rows` holds one row for each variant and cohort, as `pool` stores them."""
+    names = [cohort.name for cohort in cohorts]
+    strongest = _strongest(rows)
+    signals = CohortResults(rows_at(rows, strongest), names)
+    regions = signals.variants.join(strongest, on=VARIANT, nulls_equal=True, maintain_order="left")
+    sample = CohortResults(rows.filter("sampled").collect(), names)
+    return Evidence(cohorts, sample, signals, regions["region"].to_numpy(), overlap_corrected)
+
+
+def rows_at(rows: pl.LazyFrame, variants: pl.DataFrame) -> pl.DataFrame:
+    wanted = variants.lazy().select(VARIANT)
+    return rows.join(wanted, on=VARIANT, how="semi", nulls_equal=True).collect(engine="streaming")
+
+
+def region_number(gap: int) -> pl.Expr:
+    """Numbers the runs of sorted variants that lie within `gap` of the one before, from 1."""
+    near = (pl.col("chromosome") == pl.col("chromosome").shift()) & (
+        pl.col("base_pair_location").diff() <= gap
+    )
+    return (~near.fill_null(False)).cum_sum()
+
+
+def median(values: Matrix, axis: int = 0) -> Matrix:
+    """Of the values that are not NaN; NaN, without a warning, where there are none."""
+    return np.ma.median(np.ma.masked_invalid(values), axis=axis).filled(np.nan)
+
+
+def _strongest(rows: pl.LazyFrame) -> pl.DataFrame:
+    """Variants that are strong in one cohort or in all together, ranked without regard to sign."""
+    z = pl.col("z").cast(pl.Float64).fill_nan(None)
+    variants = rows.group_by(VARIANT).agg(
+        strength=(z**2).sum() - z.count(),
+        strong=(z.abs().max() >= STRONG_Z) | (z.sum().abs() >= STRONG_Z * z.count().sqrt()),
+    )
+    strong = sort_by_position(variants.filter("strong").collect(engine="streaming"), *VARIANT[2:])
+    strength = pl.col("strength")
+    return strong.with_columns(region=region_number(_REGION_GAP)).filter(
+        strength.rank("ordinal", descending=True).over("region") <= _MOST_PER_REGION,
+        strength.max().over("region").rank("dense", descending=True) <= _MOST_REGIONS,
+    )
