@@ -20,7 +20,9 @@ from typing import Any
 import llvmlite.binding as llvm
 import numba
 from numba.core import caching
+from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(r"^from metalloy\.?([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -81,6 +83,14 @@ class _Cache(caching.FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):
             super().save_overload(sig, data)
+
+
+class _QuickCache(FunctionCache):
+    """Loads machine code without first importing the compiler, which takes 0.15 s per process."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
 
 
 def _cache_under_lock(dispatcher: Any, folder: Path) -> None:

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def cohort(seed, n=2000, p=4, rate=0.4, maf=0.3, effect=0.0, missing=0.0, drift=0.0, dosage=False):
-    """Covariates, cases and 12 variants, of which the first has `effect` and the next three tag it."""
+    """Covariates, cases and 12 variants: the first has `effect`, and the next three tag it."""
     rng = np.random.default_rng(seed)
     covariates = rng.normal(size=(n, p))
     ancestry = covariates[:, 0] if p else np.zeros(n)

@@ -1,4 +1,4 @@
-"""The effect that maximises the sum of cohorts' profile likelihoods; one cohort is a special case."""
+"""The effect that maximises the sum of cohorts' profile likelihoods, or one cohort's."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -42,7 +42,7 @@ def summed_scores(likelihoods: Sequence[Likelihood], used: Flags | None = None) 
 
 
 def maximise(likelihoods: Sequence[Likelihood], used: Flags | None = None) -> Fits:
-    """The common effect by maximum likelihood or, where that is infinite, with Jeffreys' penalty."""
+    """The common effect by maximum likelihood or, if that is infinite, with Jeffreys' penalty."""
     scores = summed_scores(likelihoods, used)
     evaluate = partial(_summed_profile, likelihoods, _informative(likelihoods, used))
     fits = maximum_likelihood(scores, evaluate)

@@ -55,7 +55,7 @@ def firth(
             if decrement < _LAST_DECREMENT:
                 standard_error[variant] = 1 / factor[nuisances, nuisances]
                 break
-            # The Hessian leaves out the penalty, so steps can overshoot; a reversal shows by how much.
+            # The Hessian omits the penalty, so steps can overshoot; a reversal shows how far.
             reversal = dot(last_score, move) / last_decrement
             pace = min(1.0, pace / max(1 - reversal, 0.5))
             last_score, last_decrement = score, decrement

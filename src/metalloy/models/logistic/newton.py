@@ -25,7 +25,7 @@ NO_INFORMATION = 1e-9
 
 @kernel(allocates=False)
 def predict(state: State, rows: Indices, beta: Floats) -> None:
-    """Move the variants `rows` to `beta`, with the nuisance and projection that should fit there."""
+    """Move `rows` to `beta`, with a guess of the nuisance and projection there."""
     for k, variant in enumerate(rows):
         change = beta[k] - state.beta[variant]
         # The second-order terms do harm when extrapolated far.
