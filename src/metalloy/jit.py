@@ -20,7 +20,6 @@ from typing import Any
 import llvmlite.binding as llvm
 import numba
 from numba.core import caching
-from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
@@ -74,8 +73,10 @@ class _Cache(caching.FunctionCache):
     _impl_class = _Storage
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # numba would first import its whole compiler, 0.15 s that machine code does not need.
+        rtsys.initialize(target_context)
         try:
-            return super().load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)
         except (EOFError, pickle.UnpicklingError):
             self.flush()
             return None
@@ -83,14 +84,6 @@ class _Cache(caching.FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):
             super().save_overload(sig, data)
-
-
-class _QuickCache(FunctionCache):
-    """Loads machine code without first importing the compiler, which takes 0.15 s per process."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)
 
 
 def _cache_under_lock(dispatcher: Any, folder: Path) -> None:
@@ -136,7 +129,7 @@ def user_cache() -> Path:
 def _cache_root() -> Path:
     """A folder for this CPU type, in the first place that can be written and locked."""
     cpu = numba.config.CPU_NAME or llvm.get_host_cpu_name()
-    features = numba.config.CPU_FEATURES or llvm.get_host_cpu_features().flatten()
+    features = numba.config.CPU_FEATURES, llvm.get_host_cpu_features().flatten()
     target = f"{cpu}-{hashlib.sha256(f'{features}{numba.__version__}'.encode()).hexdigest()[:8]}"
     for place in filter(None, (os.environ.get("METALLOY_CACHE"), user_cache() / "metalloy")):
         root = Path(place) / target
