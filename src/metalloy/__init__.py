@@ -6,12 +6,22 @@ from typing import TYPE_CHECKING, Any
 from metalloy.errors import InputError
 
 if TYPE_CHECKING:
+    from metalloy.settings.analysis import Trait as Trait
+    from metalloy.steps.api import assoc as assoc
+    from metalloy.steps.api import joint as joint
     from metalloy.steps.compare import compare as compare
+    from metalloy.steps.export import export as export
+    from metalloy.steps.split import split as split
 
 __version__ = "0.1.0"
 
 # Loaded on first use, so that a command pays only for the libraries that it needs.
 _API: dict[str, str] = {
+    "Trait": "metalloy.settings.analysis",
+    "assoc": "metalloy.steps.api",
+    "joint": "metalloy.steps.api",
+    "split": "metalloy.steps.split",
+    "export": "metalloy.steps.export",
     "compare": "metalloy.steps.compare",
 }
 

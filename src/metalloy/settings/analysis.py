@@ -74,10 +74,19 @@ class Cohort:
     sex_column: str | None = setting(
         None, "The column of sex (1/2 or M/F) for X and Y, in place of the genotype file's."
     )
+    genotype_field: Literal["auto", "GT", "DS", "GP"] = setting(
+        "auto", "VCF and BCF: the field to read. auto takes DS, else GP, else GT."
+    )
+    bgen_ref_last: bool = setting(False, "BGEN: the reference allele comes last, as from PLINK 2.")
+    bgen_samples: Path | None = setting(None, "BGEN: one .sample file for all the files.")
     keep: Path | None = setting(None, "A file of the only samples to use: IID or FID IID a line.")
     remove: Path | None = setting(None, "A file of samples to leave out: IID or FID IID a line.")
     # These replace the traits' covariates: one list for all traits, or a list by trait.
     covariates: tuple[str, ...] | Mapping[str, tuple[str, ...]] | None = None
+    # The same again, for single cohorts of `cohort_column`.
+    member_covariates: Mapping[str, tuple[str, ...] | Mapping[str, tuple[str, ...]]] = (
+        dataclasses.field(default_factory=dict)
+    )
     # The only traits that this cohort has measured; empty for all.
     traits: tuple[str, ...] = ()
 
@@ -86,10 +95,13 @@ class Cohort:
         if not self.genotypes:
             raise InputError("A cohort needs at least one file under `genotypes`.")
 
-    def adapt(self, name: str, trait: Trait) -> Trait:
-        """The trait called `name`, with this cohort's covariates."""
-        own = self.covariates.get(name) if isinstance(self.covariates, Mapping) else self.covariates
-        return trait if own is None else dataclasses.replace(trait, covariates=own)
+    def adapt(self, name: str, trait: Trait, member: str = "") -> Trait:
+        """The trait called `name`, with the covariates of this cohort, or of its `member`."""
+        for given in (self.member_covariates.get(member), self.covariates):
+            own = given.get(name) if isinstance(given, Mapping) else given
+            if own is not None:
+                return dataclasses.replace(trait, covariates=own)
+        return trait
 
 
 @dataclass(frozen=True)
@@ -107,9 +119,6 @@ class Filters:
     exclude_regions: tuple[str, ...] = setting((), "Leave out these regions.")
     extract: Path | None = setting(None, "A file of the only variants to test, one a line.")
     exclude: Path | None = setting(None, "A file of variants to leave out, one a line.")
-    genome_build: Literal["GRCh37", "GRCh38"] | None = setting(
-        None, "Places the pseudoautosomal regions, if the genotypes do not mark them."
-    )
 
     def __post_init__(self) -> None:
         _normalise(self)

@@ -1,0 +1,70 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from metalloy.cli.options import Command, threads_option
+from metalloy.cli.study import PATH
+
+out_option = click.option("--out", type=PATH, required=True)
+
+
+def chunk_options(command: Command) -> Command:
+    for option in (
+        out_option,
+        threads_option,
+        click.option("--chunks", type=click.IntRange(min=1), default=1),
+        click.option("--chunk", type=click.IntRange(min=0), default=0),
+        click.argument("stored", type=PATH, nargs=-1, required=True),
+    ):
+        command = option(command)
+    return command
+
+
+@click.group("job", hidden=True)
+def command() -> None:
+    """The workflow's jobs, on analyses that it has stored."""
+
+
+@command.command()
+@click.argument("stored", type=PATH)
+@threads_option
+@out_option
+def catalogue(stored: Path, threads: int, out: Path) -> None:
+    """List the variants of an analysis's genotypes."""
+    from metalloy.steps.jobs import Analysis, write_catalogue
+
+    write_catalogue(Analysis.load(stored).source, out, threads)
+
+
+@command.command()
+@click.option("--catalogue", type=PATH, required=True)
+@chunk_options
+def assoc(stored: tuple[Path, ...], **values: Any) -> None:
+    """Fit cohorts that share their genotypes, on one chunk of the variants."""
+    from metalloy.steps.jobs import Analysis, assoc_chunk
+
+    assoc_chunk(list(map(Analysis.load, stored)), **values)
+
+
+@command.command()
+@click.option("--catalogue", "catalogues", type=PATH, multiple=True)
+@chunk_options
+def joint(stored: tuple[Path, ...], **values: Any) -> None:
+    """Fit the cohorts jointly, on one chunk of the variants."""
+    from metalloy.steps.jobs import Analysis, joint_chunk
+
+    joint_chunk(list(map(Analysis.load, stored)), **values)
+
+
+@command.command()
+@click.argument("chunks", type=PATH, nargs=-1, required=True)
+@click.option("--cohort-table", type=(str, str, PATH), multiple=True, metavar="TRAIT COHORT OUT")
+@click.option("--joint-table", type=(str, PATH), multiple=True, metavar="TRAIT OUT")
+@threads_option
+def gather(chunks: tuple[Path, ...], cohort_table: tuple, joint_table: tuple, threads: int) -> None:
+    """Join chunks into result tables."""
+    from metalloy.steps.gather import gather
+
+    outs = {(trait, cohort): out for trait, cohort, out in cohort_table}
+    gather(chunks, outs | {(trait, None): out for trait, out in joint_table}, threads)

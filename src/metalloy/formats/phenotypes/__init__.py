@@ -1,0 +1,1 @@
+"""Phenotype tables and sample lists: their cells, what those mean, and whose they are."""

@@ -1,0 +1,140 @@
+"""The variants of several genotype data sets, matched as pooling matches summary files."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from metalloy.formats.chromosomes import sort_by_position
+from metalloy.models.base import Indices
+from metalloy.models.tally import tally
+from metalloy.pooling.align import align
+from metalloy.steps.blocks import SharedReader, count_rows
+from metalloy.steps.selection import Selection
+
+_WINDOW_VARIANTS = 32_768
+_WITNESS_VARIANTS = 2_000
+_FREQUENCY_BLOCK = 16
+_CHROMOSOME, _POSITION = pl.col("chromosome"), pl.col("base_pair_location")
+IDENTITY = ("chromosome", "base_pair_location", "effect_allele", "other_allele")
+_PALINDROMIC = pl.concat_str(IDENTITY[2:]).str.to_uppercase().is_in(["AT", "TA", "CG", "GC"])
+
+
+class Matched(NamedTuple):
+    """Variants in order of position. `rows` and `swapped` are (variants, data sets)."""
+
+    catalogues: Sequence[pl.DataFrame]
+    rows: Indices  # in each of the catalogues, or -1
+    swapped: NDArray[np.bool_]
+
+    def part(self, start: int, stop: int) -> "Matched":
+        return Matched(self.catalogues, self.rows[start:stop], self.swapped[start:stop])
+
+
+class Window(NamedTuple):
+    """A stretch of one chromosome, and the share of its variants that falls to a chunk."""
+
+    covers: pl.Expr
+    variants: int  # in that share of the densest catalogue
+    first_share: float
+    last_share: float
+
+
+class Matcher:
+    """Matches window by window, so that memory does not grow with the catalogues."""
+
+    def __init__(self, catalogues: Sequence[pl.LazyFrame], readers: Sequence[SharedReader]) -> None:
+        self._catalogues, self._readers = catalogues, readers
+
+    def match(self, covers: pl.Expr, selection: Selection, left_out: Counter[str]) -> Matched:
+        """The variants that `covers` holds. `left_out` counts the rows that are not used."""
+        frames = [catalogue.filter(covers).collect() for catalogue in self._catalogues]
+        if len(frames) == 1:
+            chosen = selection.apply(frames[0], left_out)
+            rows = np.arange(len(chosen))[:, np.newaxis]
+            return Matched([chosen], rows, np.zeros(rows.shape, dtype=bool))
+        frames = [selection.apply(frame, left_out) for frame in frames]
+        witnesses = [frame.filter(~covers) for frame in self._witnesses]
+        rows, swapped = _align(frames, witnesses)
+        if (rows >= 0).sum() < sum(map(len, frames)):
+            # In a file of mixed strands, only frequencies can place A/T and C/G variants.
+            with_frequency = map(_with_frequency, frames, self._readers)
+            rows, swapped = _align(list(with_frequency), witnesses)
+        left_out["not_aligned"] += sum(map(len, frames)) - int((rows >= 0).sum())
+        return Matched(frames, rows, swapped)
+
+    @cached_property
+    def _witnesses(self) -> list[pl.DataFrame]:
+        """A stretch that joins each window, so that even a short one shows each file's strand."""
+        start = min(self._catalogues, key=count_rows).head(_WITNESS_VARIANTS).collect()
+        sites = start.lazy().select("chromosome", "base_pair_location")
+        nearby = _CHROMOSOME.is_in(start["chromosome"].unique().implode())
+        return [
+            catalogue.filter(nearby)
+            .join(sites, on=IDENTITY[:2], how="semi", maintain_order="left")
+            .select(IDENTITY)
+            .collect()
+            for catalogue in self._catalogues
+        ]
+
+    def windows(self, chunk: int, chunks: int) -> list[Window]:
+        """One of `chunks` equal parts of the genome. Windows do not depend on `chunks`."""
+        counts = pl.concat(
+            catalogue.group_by("chromosome").len().with_columns(densest=place, base_pair_location=0)
+            for place, catalogue in enumerate(self._catalogues)
+        ).collect(engine="streaming")
+        densest = sort_by_position(counts, -pl.col("len").cast(pl.Int64), "densest").unique(
+            "chromosome", keep="first", maintain_order=True
+        )
+        total = int(densest["len"].sum())
+        first, last = chunk * total // chunks, (chunk + 1) * total // chunks
+        windows, offset = [], 0
+        for chromosome, count, place, _ in densest.iter_rows():
+            if offset < last and offset + count > first:
+                windows += self._cut(chromosome, count, place, first - offset, last - offset)
+            offset += count
+        # Even an empty window gives the table its header.
+        return windows or [Window(pl.lit(False), 0, 0, 1)]
+
+    def _cut(
+        self, chromosome: str, count: int, place: int, first: int, last: int
+    ) -> Iterator[Window]:
+        """The windows of a chromosome that hold rows `first` to `last` of its densest catalogue."""
+        positions = self._catalogues[place].filter(chromosome == _CHROMOSOME).select(_POSITION)
+        bounds = [-1, *positions.collect().to_series()[_WINDOW_VARIANTS::_WINDOW_VARIANTS], 2**62]
+        for number, start in enumerate(range(0, count, _WINDOW_VARIANTS)):
+            size = min(_WINDOW_VARIANTS, count - start)
+            shares = np.clip(np.array([first - start, last - start]) / size, 0, 1)
+            if shares[0] < shares[1]:
+                between = _POSITION.is_between(bounds[number], bounds[number + 1], closed="left")
+                yield Window(
+                    (chromosome == _CHROMOSOME) & between, round(size * np.ptp(shares)), *shares
+                )
+
+
+def _align(
+    frames: Sequence[pl.DataFrame], witnesses: Sequence[pl.DataFrame]
+) -> tuple[Indices, NDArray[np.bool_]]:
+    columns = pl.selectors.by_name(*IDENTITY, "effect_allele_frequency", require_all=False)
+    extended = [
+        pl.concat([frame.select(columns), witness], how="diagonal")
+        for frame, witness in zip(frames, witnesses, strict=True)
+    ]
+    _, rows, swapped = align(extended)
+    rows = np.where(rows < np.array(list(map(len, frames))), rows, -1)
+    in_window = (rows >= 0).any(axis=1)
+    return rows[in_window], swapped[in_window]
+
+
+def _with_frequency(frame: pl.DataFrame, reader: SharedReader) -> pl.DataFrame:
+    frequency = np.full(len(frame), np.nan)
+    rows = np.flatnonzero(frame.select(_PALINDROMIC).to_series())
+    for start in range(0, len(rows), _FREQUENCY_BLOCK):
+        part = rows[start : start + _FREQUENCY_BLOCK]
+        sums = tally(reader.read(frame[part]).genotypes, np.zeros(reader.n, dtype=bool))
+        frequency[part] = sums.total / np.maximum(2 * sums.called, 1)
+    return frame.with_columns(effect_allele_frequency=pl.Series(frequency, nan_to_null=True))
