@@ -23,7 +23,7 @@ _LOWEST = -301
 _POWERS = np.array([float(f"1e{power}") for power in range(_LOWEST, 310)])
 
 
-@kernel
+@kernel(allocates=False)
 def write_rows(
     numbers: NDArray[np.float64],
     text: Bytes,
@@ -54,7 +54,7 @@ def write_rows(
     starts[-1] = at
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def _copy_cell(text: Bytes, source: int, out: Bytes, at: int) -> int:
     """Copy up to the next tab, and return the length."""
     length = 0
@@ -68,7 +68,7 @@ def _copy_cell(text: Bytes, source: int, out: Bytes, at: int) -> int:
         length += 8
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def _write_number(value: float, out: Bytes, at: int) -> int:
     """Write `value` like printf's %.8g, NaN as NA, and return the offset after it."""
     if value != value:
@@ -99,7 +99,7 @@ def _write_number(value: float, out: Bytes, at: int) -> int:
     return at + 2 + width
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def _write_digits(digits: int, count: int, whole: int, out: Bytes, at: int) -> int:
     """Write `whole` digits, and the rest of the `count` after a point."""
     store_word(out, at, digits)
@@ -107,7 +107,7 @@ def _write_digits(digits: int, count: int, whole: int, out: Bytes, at: int) -> i
     return at + (count + 1 if count > whole else whole)
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def _decimal(value: float) -> tuple[int, int]:
     """The first eight digits of a positive number, rounded, and the power of ten of the first."""
     shift = 0
@@ -123,7 +123,7 @@ def _decimal(value: float) -> tuple[int, int]:
     return mantissa, int(power - shift)
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def _eight_digits(number: int) -> int:
     """One digit in each byte, first digit lowest: halve the groups thrice, all at once."""
     high = (number * 109951163) >> 40

@@ -70,6 +70,9 @@ class GenotypeFile(Protocol):
     path: Path
     samples: pl.DataFrame
 
+    def estimated_variants(self) -> int:
+        """The number of records, without a pass over them."""
+
     def sites(self, threads: int) -> Iterator[pl.DataFrame]:
         """Batches of `SITE_SCHEMA` in file order. Reaching the end proves the file complete."""
 

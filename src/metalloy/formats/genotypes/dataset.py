@@ -36,6 +36,10 @@ class GenotypeSet:
             if same:
                 file.samples = files[0].samples  # one copy serves all chromosomes
 
+    def estimated_variants(self) -> int:
+        """The number of sites, for planning: exact, except in a large VCF or BCF."""
+        return sum(file.estimated_variants() for file in self.files)
+
     def batches(self, threads: int = 1) -> Iterator[pl.DataFrame]:
         """The catalogue in file order."""
         found = False

@@ -35,6 +35,9 @@ class PlinkFile:
         self.samples = read_plink_samples(sample_file)
         self._header = read_header(path, self.samples.height, sample_file)
 
+    def estimated_variants(self) -> int:
+        return self._header.variants
+
     def sites(self, threads: int) -> Iterator[pl.DataFrame]:
         count = 0
         for batch in _variant_batches(self._variant_file):
