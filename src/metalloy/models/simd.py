@@ -1,4 +1,4 @@
-"""A vector of float32 lanes for kernels, with arithmetic, comparisons, exp and log.
+"""Vectors of float32 or float64 lanes for kernels, with arithmetic, comparisons, exp and log.
 
 numba vectorises simple loops by itself, but it neither keeps a tile of sums in registers nor
 vectorises exp. With this type a kernel says so directly, and LLVM maps it onto any CPU. Operators
@@ -19,46 +19,58 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from metalloy.jit import kernel
 
 LANES = 16 if llvm.get_host_cpu_features().get("avx512f") else 8
+DOUBLE_LANES = LANES // 2
 
 Vector = Any
 Lowering = Callable[[Any, Any, Any, Any], Any]
 
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
-_MANTISSA_BITS = 23
-_EXPONENT_BIAS = 127
-
 
 class _LanesType(types.Type):
-    def __init__(self, bits: int) -> None:
-        self.bits = bits
-        super().__init__(name=f"Lanes({LANES}x{bits})")
+    """Numbers of `bits` bits that fill a register or, as a mask, one truth value for each."""
+
+    def __init__(self, bits: int, mask: bool = False) -> None:
+        self.bits, self.mask = bits, mask
+        self.count = LANES * 32 // bits
+        self.number = types.float32 if bits == 32 else types.float64
+        self.floats = ir.VectorType(ir.FloatType() if bits == 32 else ir.DoubleType(), self.count)
+        self.integers = ir.VectorType(ir.IntType(bits), self.count)
+        self.mantissa_bits, self.exponent_bias = (23, 127) if bits == 32 else (52, 1023)
+        super().__init__(name=f"Lanes({self.count}x{bits}, mask={mask})")
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _LanesType) -> None:
-        mask = ir.VectorType(ir.IntType(1), LANES)
-        super().__init__(manager, lanes, _FLOATS if lanes.bits == 32 else mask)
+        mask = ir.VectorType(ir.IntType(1), lanes.count)
+        super().__init__(manager, lanes, mask if lanes.mask else lanes.floats)
 
 
-_VECTOR, _MASK = _LanesType(32), _LanesType(1)
+_SINGLES, _DOUBLES = _LanesType(32), _LanesType(64)
+_HOLDING = {types.int8: _SINGLES, types.float32: _SINGLES, types.float64: _DOUBLES}
 
 
-def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _VECTOR:
+def _common(*kinds: Any, mask: bool = False) -> _LanesType | None:
+    """The vector type of an operation on `kinds`, if they include vectors of just one width."""
+    widths = {kind.bits for kind in kinds if isinstance(kind, _LanesType)}
+    return _LanesType(widths.pop(), mask) if len(widths) == 1 else None
+
+
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, lanes: Any) -> Any:
+    if isinstance(kind, _LanesType):
         return value
-    number = context.cast(builder, value, kind, types.float32)
-    first_lane = builder.insert_element(_FLOATS(None), number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first_lane, first_lane, _INTEGERS(None))
+    number = context.cast(builder, value, kind, lanes.number)
+    first_lane = builder.insert_element(lanes.floats(None), number, ir.IntType(32)(0))
+    everywhere = ir.VectorType(ir.IntType(32), lanes.count)(None)
+    return builder.shuffle_vector(first_lane, first_lane, everywhere)
 
 
 def _lanewise(operation: Callable[..., Any]) -> Lowering:
     """Lower a call to `operation(builder, *arguments)`, with numbers spread over all lanes."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = _common(signature.return_type, *signature.args)
         arguments = [
-            value if kind == _MASK else _as_vector(context, builder, value, kind)
+            _as_vector(context, builder, value, kind, lanes)
             for value, kind in zip(values, signature.args, strict=True)
         ]
         return operation(builder, *arguments)
@@ -66,26 +78,28 @@ def _lanewise(operation: Callable[..., Any]) -> Lowering:
     return lower
 
 
-def _define(functions: list[Any], result: _LanesType, operation: Callable[..., Any]) -> None:
-    pairs = [(_VECTOR, _VECTOR), (_VECTOR, types.Number), (types.Number, _VECTOR)]
+def _define(functions: list[Any], operation: Callable[..., Any], mask: bool = False) -> None:
+    pairs = [(_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)]
     for function in functions:
-        type_callable(function)(lambda _: lambda a, b: result if _VECTOR in (a, b) else None)
+        type_callable(function)(lambda _: lambda a, b: _common(a, b, mask=mask))
         for pair in pairs:
             lower_builtin(function, *pair)(_lanewise(operation))
 
 
 _FUSE = ("contract",)
-_define([operator.add, operator.iadd], _VECTOR, lambda b, x, y: b.fadd(x, y, flags=_FUSE))
-_define([operator.sub, operator.isub], _VECTOR, lambda b, x, y: b.fsub(x, y, flags=_FUSE))
-_define([operator.mul, operator.imul], _VECTOR, lambda b, x, y: b.fmul(x, y, flags=_FUSE))
-_define([operator.truediv], _VECTOR, lambda b, x, y: b.fdiv(x, y))
-_define([operator.lt], _MASK, lambda b, x, y: b.fcmp_ordered("<", x, y))
-_define([operator.gt], _MASK, lambda b, x, y: b.fcmp_ordered(">", x, y))
+_define([operator.add, operator.iadd], lambda b, x, y: b.fadd(x, y, flags=_FUSE))
+_define([operator.sub, operator.isub], lambda b, x, y: b.fsub(x, y, flags=_FUSE))
+_define([operator.mul, operator.imul], lambda b, x, y: b.fmul(x, y, flags=_FUSE))
+_define([operator.truediv], lambda b, x, y: b.fdiv(x, y))
+_define([operator.lt], lambda b, x, y: b.fcmp_ordered("<", x, y), mask=True)
+_define([operator.gt], lambda b, x, y: b.fcmp_ordered(">", x, y), mask=True)
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+    vector = arguments[-1].type
+    suffix = f"v{vector.count}{vector.element.intrinsic_name}"
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
     return builder.call(function, arguments, **options)
 
 
@@ -102,42 +116,52 @@ def _pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The LANES values from `array[index]` on, of a C-contiguous float32 or int8 array."""
-    if array.layout != "C" or array.dtype not in (types.float32, types.int8):
+    """A vector of the values from `array[index]` on, of a C-contiguous float or int8 array."""
+    if array.layout != "C" or array.dtype not in _HOLDING:
         return None
+    lanes = _HOLDING[array.dtype]
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        stored = ir.VectorType(context.get_data_type(array.dtype), LANES)
+        stored = ir.VectorType(context.get_data_type(array.dtype), lanes.count)
         pointer = _pointer(context, builder, signature, values)
-        lanes = builder.load(builder.bitcast(pointer, stored.as_pointer()), align=1)
-        return builder.sitofp(lanes, _FLOATS) if array.dtype == types.int8 else lanes
+        loaded = builder.load(builder.bitcast(pointer, stored.as_pointer()), align=1)
+        return builder.sitofp(loaded, lanes.floats) if array.dtype == types.int8 else loaded
 
-    return _VECTOR(array, index), lower
+    return lanes(array, index), lower
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Write to `array[index]` and on, in a C-contiguous float32 array."""
-    if array.layout != "C" or array.dtype != types.float32:
+    """Write to `array[index]` and on, in a C-contiguous float array."""
+    if array.layout != "C" or not isinstance(array.dtype, types.Float):
+        return None
+    lanes = _HOLDING[array.dtype]
+    if isinstance(vector, _LanesType) and vector != lanes:
         return None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointer = _pointer(context, builder, signature, values)
-        lanes = _as_vector(context, builder, values[2], vector)
-        builder.store(lanes, builder.bitcast(pointer, _FLOATS.as_pointer()), align=1)
+        stored = _as_vector(context, builder, values[2], vector, lanes)
+        builder.store(stored, builder.bitcast(pointer, lanes.floats.as_pointer()), align=1)
 
     return types.void(array, index, vector), lower
 
 
 @intrinsic
 def spread(_: Any, number: Any) -> Any:
-    """`number` in every lane."""
-    return _VECTOR(number), _lanewise(lambda builder, x: x)
+    """`number` in every float32 lane."""
+    return _SINGLES(number), _lanewise(lambda builder, x: x)
+
+
+@intrinsic
+def spread_double(_: Any, number: Any) -> Any:
+    """`number` in every float64 lane."""
+    return _DOUBLES(number), _lanewise(lambda builder, x: x)
 
 
 @intrinsic
 def where(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
-    return _VECTOR(condition, if_true, if_false), _lanewise(ir.IRBuilder.select)
+    return _LanesType(condition.bits)(condition, if_true, if_false), _lanewise(ir.IRBuilder.select)
 
 
 @intrinsic
@@ -145,33 +169,37 @@ def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes."""
 
     def add_lanes(builder: Any, x: Any) -> Any:
-        start = ir.FloatType()(-0.0)
+        start = x.type.element(-0.0)
         return _call(builder, "vector.reduce.fadd", start.type, start, x, fastmath=("reassoc",))
 
-    return types.float32(vector), _lanewise(add_lanes)
+    return vector.number(vector), _lanewise(add_lanes)
 
 
 @intrinsic
 def _rounded(_: Any, vector: Any) -> Any:
-    return _VECTOR(vector), _lanewise(lambda builder, x: _call(builder, "rint", _FLOATS, x))
+    return vector(vector), _lanewise(lambda builder, x: _call(builder, "rint", x.type, x))
 
 
 @intrinsic
 def _power_of_two(_: Any, whole_numbers: Any) -> Any:
-    def set_exponent(builder: Any, x: Any) -> Any:
-        biased = builder.add(builder.fptosi(x, _INTEGERS), _INTEGERS(_EXPONENT_BIAS))
-        return builder.bitcast(builder.shl(biased, _INTEGERS(_MANTISSA_BITS)), _FLOATS)
+    lanes, integers = whole_numbers, whole_numbers.integers
 
-    return _VECTOR(whole_numbers), _lanewise(set_exponent)
+    def set_exponent(builder: Any, x: Any) -> Any:
+        biased = builder.add(builder.fptosi(x, integers), integers(lanes.exponent_bias))
+        return builder.bitcast(builder.shl(biased, integers(lanes.mantissa_bits)), lanes.floats)
+
+    return lanes(lanes), _lanewise(set_exponent)
 
 
 @intrinsic
 def _floor_of_log2(_: Any, positive: Any) -> Any:
-    def get_exponent(builder: Any, x: Any) -> Any:
-        biased = builder.lshr(builder.bitcast(x, _INTEGERS), _INTEGERS(_MANTISSA_BITS))
-        return builder.sitofp(builder.sub(biased, _INTEGERS(_EXPONENT_BIAS)), _FLOATS)
+    lanes, integers = positive, positive.integers
 
-    return _VECTOR(positive), _lanewise(get_exponent)
+    def get_exponent(builder: Any, x: Any) -> Any:
+        biased = builder.lshr(builder.bitcast(x, integers), integers(lanes.mantissa_bits))
+        return builder.sitofp(builder.sub(biased, integers(lanes.exponent_bias)), lanes.floats)
+
+    return lanes(lanes), _lanewise(get_exponent)
 
 
 _LOG_2 = math.log(2)
@@ -214,3 +242,22 @@ def log1p(x: Vector) -> Vector:
     z = f / (f + 2.0)
     zz = z * z
     return z * (2.0 + zz * (2 / 3 + zz * (2 / 5 + zz * (2 / 7)))) + doublings * _LOG_2
+
+
+@kernel(inline=True)
+def exp_double(x: Vector) -> Vector:
+    """exp(x) of float64 lanes, within 1e-14. x is clipped to +-300."""
+    x = minimum(maximum(x, -300.0), 300.0)
+    doublings = _rounded(x * (1 / _LOG_2))
+    f = x - doublings * _LOG_2
+    ff = f * f
+    even = 1 / 2 + ff * (1 / 24 + ff * (1 / 720 + ff * (1 / 40320 + ff * (1 / 3628800))))
+    odd = 1 / 6 + ff * (1 / 120 + ff * (1 / 5040 + ff * (1 / 362880 + ff * (1 / 39916800))))
+    return _power_of_two(doublings) * (1.0 + f + ff * (even + f * odd))
+
+
+@kernel(inline=True)
+def split_exponent(positive: Vector) -> tuple[Vector, Vector]:
+    """(m, k) with positive = m 2^k and m in [1, 2), to keep a long product in range."""
+    doublings = _floor_of_log2(positive)
+    return positive * _power_of_two(0.0 - doublings), doublings

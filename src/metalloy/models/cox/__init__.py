@@ -1,0 +1,5 @@
+"""Cox regression by exact partial likelihood."""
+
+from metalloy.models.cox.model import CoxModel
+
+__all__ = ["CoxModel"]

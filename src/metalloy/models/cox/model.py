@@ -1,0 +1,107 @@
+"""One genetic effect on a survival trait."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metalloy.models.base import Fits, Floats, Genotypes, Indices, Profile, Scores, Status
+from metalloy.models.batches.design import Coding, is_monomorphic
+from metalloy.models.batches.null import NullModel
+from metalloy.models.batches.profiler import TOLERANCE, Evaluation
+from metalloy.models.cox.edge import confirm_edges
+from metalloy.models.cox.family import CoxFamily, Ties
+from metalloy.models.maximise import maximise
+
+# The score's variance needs less precision than a standard error.
+_NULL_TOLERANCE = 4 * TOLERANCE
+# Firth's penalty takes differences of the information.
+_EDGE_TOLERANCE = 1e-3 * TOLERANCE
+
+
+class CoxModel:
+    """A sample is at risk after `entry` up to and including `time`, within its stratum."""
+
+    def __init__(
+        self,
+        covariates: Floats,
+        time: Floats,
+        event: NDArray,
+        entry: Floats | None = None,
+        strata: NDArray | None = None,
+        ties: Ties = "efron",
+    ) -> None:
+        self._family = CoxFamily(time, event, entry, strata, ties)
+        self._null = self._family.null_model(covariates, Coding.additive(len(time)))
+
+    def likelihood(self, genotypes: Genotypes) -> "CoxLikelihood":
+        return CoxLikelihood(self._family, self._null, genotypes)
+
+
+class CoxLikelihood:
+    def __init__(self, family: CoxFamily, null: NullModel, genotypes: Genotypes) -> None:
+        self._family, self._null, self._genotypes = family, null, genotypes
+        self._profiler = null.profiler(len(genotypes))
+        self._null_log_likelihood, self.scores = self._refit_null()
+
+    def profile(self, rows: Indices, beta: Floats) -> Profile:
+        evaluate = partial(self._family.evaluate, self._null.design, self._genotypes)
+        tolerance = np.where(self.scores.edge[rows], _EDGE_TOLERANCE, TOLERANCE)
+        value, slope, information = self._profiler.profile(evaluate, rows, beta[:, None], tolerance)
+        return Profile(value - self._null_log_likelihood[rows], slope[:, 0], information[:, 0, 0])
+
+    def fit(self) -> Fits:
+        return maximise([self])
+
+    def _refit_null(self) -> tuple[Floats, Scores]:
+        """Each variant's null log-likelihood on its called samples, and its scores there."""
+        count, columns = len(self._genotypes), 1 + self._profiler.nuisance.shape[1]
+        direction, skew, k4 = (
+            np.zeros((count, columns)),
+            np.zeros((count, columns)),
+            np.zeros(count),
+        )
+
+        def evaluate(rows: Indices, point: Floats, directions: Floats) -> Evaluation:
+            # Only the profile's own direction moves the effect; the others build Hessians.
+            along_profile = directions[:, 0, 0].any()
+            evaluation, third, fourth = self._family.derivatives(
+                self._null.design, self._genotypes, rows, point, directions, along_profile
+            )
+            if along_profile:
+                direction[rows], skew[rows], k4[rows] = directions[:, 0], third, fourth
+            return evaluation
+
+        value, slope, information = self._profiler.profile(
+            evaluate, np.arange(count), np.zeros((count, 1)), _NULL_TOLERANCE
+        )
+        bend = skew[:, 1:]
+        last_turn = self._profiler.path[:, 0] + direction[:, 1:]
+        k3 = (skew * direction).sum(axis=1) - 3 * (bend * last_turn).sum(axis=1)
+        k4 -= 3 * (bend * bend).sum(axis=1)
+        status = self._status(information[:, 0, 0])
+        score, variance, k3, k4 = (
+            np.where(status == Status.OK, values, 0.0)
+            for values in (slope[:, 0], information[:, 0, 0], k3, k4)
+        )
+        self._profiler.bend[:, 0] = np.nan_to_num(bend)
+        return value, Scores(score, variance, k3, k4, self._edges(score, variance), status)
+
+    def _status(self, variance: Floats) -> NDArray[np.int8]:
+        status = np.full(len(variance), Status.OK, np.int8)
+        failed = np.flatnonzero(~(variance > self._null.floor))
+        calls = self._genotypes[failed]
+        no_events = (calls[:, self._family.event] < 0).all(axis=1)
+        status[failed] = np.select(
+            [is_monomorphic(calls), no_events, np.isnan(variance[failed])],
+            [Status.MONOMORPHIC, Status.CONSTANT_TRAIT, Status.NOT_CONVERGED],
+            Status.COLLINEAR,
+        )
+        return status
+
+    def _edges(self, score: Floats, variance: Floats) -> NDArray[np.int8]:
+        # A risk set's variance is at most the range, 2, times its mean's distance from an extreme.
+        possible = variance <= 2.01 * np.abs(score)
+        edge = np.where(possible, np.sign(score), 0).astype(np.int8)
+        confirm_edges(self._family.sets, self._null.design.order, self._genotypes, edge)
+        return edge

@@ -1,0 +1,173 @@
+"""Sums of products of genotypes with an orthonormal basis, and their adjustment for covariates."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metalloy.jit import kernel
+from metalloy.models.base import Floats, Genotypes, Indices
+from metalloy.models.batches.design import CHUNK, Design, coded, gather, project
+from metalloy.models.linalg import cholesky, dot, solve_lower
+from metalloy.models.simd import LANES, Vector, load, spread, store, total, where
+from metalloy.models.tiles import GROUP, QUAD, TILE, Singles, accumulate, contract, drain, read_tile
+
+# Moving float32 sums to float64 this often keeps their error from growing with the samples.
+_TILES_PER_DRAIN = 64
+# A covariate with less than this share of its variance left on the called samples is dropped.
+_DEPENDENT = 1e-10
+_MISSING_AT_ONCE = 200  # not a power of two, so that rows do not compete for cache sets
+
+
+@kernel(allocates=False)
+def single_products(
+    basis: Singles,
+    genotypes: Genotypes,
+    values: Singles,
+    sums: Singles,
+    squares: Singles,
+    centres: Singles,
+    products: Floats,
+) -> None:
+    """Add the roughly centred calls' products to `products` (variants, 1 + columns), in float32.
+
+    The first is with themselves. The rest is scratch: values (QUAD, TILE), sums (GROUP, columns *
+    LANES), squares (GROUP, LANES) and centres (GROUP).
+    """
+    for group in range(0, len(genotypes), GROUP):
+        size = min(GROUP, len(genotypes) - group)
+        for tile in range(len(basis)):
+            for quad in range(0, size, QUAD):
+                for row in range(min(QUAD, size - quad)):
+                    member, variant = quad + row, group + quad + row
+                    read_tile(genotypes, variant, tile, values, row)
+                    if tile == 0:
+                        centres[member] = _centre(values, row)
+                    accumulate(squares, member, 0, _subtract(values, row, centres[member]))
+                contract(basis[tile], values, sums[quad : quad + QUAD])
+            if (tile + 1) % _TILES_PER_DRAIN == 0 or tile + 1 == len(basis):
+                for member in range(size):
+                    drain(squares, member, products[group + member, :1])
+                    drain(sums, member, products[group + member, 1:])
+
+
+@kernel(inline=True)
+def _centre(values: Singles, row: int) -> float:
+    """The tile's mean call to the nearest eighth, so that hard calls' squares stay exact."""
+    called = calls = spread(0.0)
+    for i in range(0, TILE, LANES):
+        call = load(values, (row, i))
+        called += where(call < 0.0, 0.0, 1.0)
+        calls += where(call < 0.0, 0.0, call)
+    return np.rint(8 * total(calls) / max(total(called), 1)) / 8
+
+
+@kernel(inline=True)
+def _subtract(values: Singles, row: int, centre: float) -> Vector:
+    """Centre the calls, zero the missing ones, and return the sum of their squares."""
+    squares = spread(0.0)
+    for i in range(0, TILE, LANES):
+        call = load(values, (row, i))
+        centred = where(call < 0.0, 0.0, call - centre)
+        squares += centred * centred
+        store(values, (row, i), centred)
+    return squares
+
+
+@kernel(allocates=False)
+def double_products(
+    design: Design,
+    genotypes: Genotypes,
+    rows: Indices,
+    calls: Floats,
+    values: Floats,
+    products: Floats,
+) -> None:
+    """Add each effect's products to `products` (batches, effects, columns, lanes), in float64."""
+    for batch in range(len(rows)):
+        for start in range(0, len(design.offset), CHUNK):
+            chunk = calls[: len(design.offset) - start]
+            gather(design, start, genotypes, rows[batch], chunk)
+            for effect in range(products.shape[1]):
+                for i in range(len(chunk)):
+                    value = coded(design, start, chunk, i, effect)
+                    store(values, (i, 0), where(load(chunk, (i, 0)) < 0.0, 0.0, value))
+                project(design, start, chunk, values, products[batch, effect])
+
+
+@kernel
+def adjust(
+    basis: Floats,
+    genotypes: Genotypes,
+    rows: Indices,
+    products: Floats,
+    adjusted: Floats,
+    freedom: Floats,
+    pivot: Floats,
+) -> None:
+    """Regress the nuisance terms out of the other columns, on each variant's called samples.
+
+    The columns are the effects, then those of `basis` (samples, terms), with nuisance terms last.
+    From `products` (rows, effects, columns) this fills `adjusted` (rows, others, others), `freedom`
+    (called samples less nuisance terms) and the least `pivot` of those terms' Cholesky factor.
+    """
+    columns, others = products.shape[2], adjusted.shape[1]
+    gram = np.empty((columns, columns))
+    factor = np.empty((columns - others, columns - others))
+    fitted = np.empty((others, columns - others))
+    missing = np.empty(len(basis) + 1, np.uint32)
+    left_out = np.empty((basis.shape[1], _MISSING_AT_ONCE))
+    for row in range(len(rows)):
+        count = _find_missing(genotypes[rows[row]], missing)
+        _fill_gram(products[row], gram)
+        for first in range(0, count, _MISSING_AT_ONCE):
+            _downdate(basis, missing[first : min(count, first + _MISSING_AT_ONCE)], left_out, gram)
+        for i in range(len(factor)):
+            for j in range(i + 1):
+                factor[i, j] = gram[others + i, others + j]
+            for j in range(others):
+                fitted[j, i] = gram[others + i, j]
+        freedom[row], pivot[row] = len(basis) - count - len(factor), 1.0
+        if count:
+            cholesky(factor, _DEPENDENT)
+            for i in range(len(factor)):
+                dropped = factor[i, i] == np.inf
+                freedom[row] += dropped
+                pivot[row] = min(pivot[row], 0.0 if dropped else factor[i, i])
+            for j in range(others):
+                solve_lower(factor, fitted[j])
+        for i in range(others):
+            for j in range(i + 1):
+                adjusted[row, i, j] = adjusted[row, j, i] = gram[i, j] - dot(fitted[i], fitted[j])
+
+
+@kernel(allocates=False)
+def _find_missing(calls: Genotypes, missing: NDArray[np.uint32]) -> int:
+    any_missing = False
+    for i in range(len(calls)):
+        any_missing |= calls[i] < 0
+    count = 0
+    if any_missing:
+        for i in range(len(calls)):
+            missing[np.uint64(count)] = i
+            count += calls[i] < 0
+    return count
+
+
+@kernel(allocates=False)
+def _fill_gram(products: Floats, gram: Floats) -> None:
+    """The lower triangle of all columns' products, with the basis's over all samples."""
+    for i in range(len(gram)):
+        for j in range(i + 1):
+            gram[i, j] = products[j, i] if j < len(products) else i == j
+
+
+@kernel(reorder=True, allocates=False)
+def _downdate(basis: Floats, samples: NDArray[np.uint32], left_out: Floats, gram: Floats) -> None:
+    """Take `samples` out of the basis's products, which end `gram`."""
+    terms = basis.shape[1]
+    for k in range(len(samples)):
+        for j in range(terms):
+            left_out[j, k] = basis[samples[k], j]
+    first = len(gram) - terms
+    for i in range(terms):
+        for j in range(i + 1):
+            gram[first + i, first + j] -= dot(left_out[i, : len(samples)], left_out[j])
