@@ -211,3 +211,13 @@ def test_covariates_that_repeat_the_trait_are_refused():
     covariates, cases, _ = cohort(14)
     with pytest.raises(InputError, match="separate cases from controls"):
         LogisticModel(np.c_[covariates, cases], cases)
+
+
+def test_an_outlier_that_the_null_model_predicts_perfectly_still_counts():
+    covariates, cases, genotypes = cohort(16, p=1, effect=3.0)
+    covariates[:, 0] = genotypes[0] + np.random.default_rng(0).normal(size=len(cases))
+    covariates[np.flatnonzero(~cases)[0], 0] = -150
+    fits = LogisticModel(covariates, cases).likelihood(genotypes).fit()
+    full = sm.Logit(cases, np.c_[genotypes[0], sm.add_constant(covariates)]).fit(disp=False)
+    assert fits.beta[0] == pytest.approx(full.params[0], abs=1e-4 * full.bse[0])
+    assert fits.standard_error[0] == pytest.approx(full.bse[0], rel=1e-4)

@@ -81,9 +81,14 @@ def maximum_likelihood(scores: Scores, evaluate: Evaluate) -> Fits:
     return fits
 
 
+def unsettled(scores: Scores, fits: Fits) -> Indices:
+    """The variants that have a score but no maximum likelihood, which a penalised fit can serve."""
+    return np.flatnonzero((scores.status == Status.OK) & (fits.status != Status.OK))
+
+
 def _penalised(scores: Scores, evaluate: Evaluate, fits: Fits) -> None:
     """Maximise gain + log(information) / 2 for the variants that `fits` has not settled."""
-    rows = np.flatnonzero(fits.status == Status.NOT_CONVERGED)
+    rows = unsettled(scores, fits)
     beta = _first_guess(scores, rows) / 2
     low, high = np.full(len(rows), -np.inf), np.full(len(rows), np.inf)
     for _ in range(MAX_ITERATIONS):
@@ -101,7 +106,7 @@ def _penalised(scores: Scores, evaluate: Evaluate, fits: Fits) -> None:
         done = (small | (high - low < _PENALTY_TOLERANCE)) & np.isfinite(step)
         found = rows[done]
         fits.beta[found] = (beta + step)[done]
-        fits.standard_error[found] = (information * np.exp(rate * step))[done] ** -0.5
+        fits.standard_error[found] = (information[done] * np.exp((rate * step)[done])) ** -0.5
         fits.gain[found] = (gain + slope * step)[done]
         fits.status[found] = Status.FIRTH
         going = ~done & np.isfinite(step)

@@ -7,8 +7,8 @@ from metalloy.models.logistic import newton, sweeps
 from metalloy.models.logistic.firth import firth
 from metalloy.models.logistic.null import Design, fit_null
 from metalloy.models.logistic.separation import classify
-from metalloy.models.logistic.state import FOURTH, GAIN, INFORMATION, SLOPE, THIRD, State, new_state
-from metalloy.models.maximise import maximum_likelihood
+from metalloy.models.logistic.state import FOURTH, GAIN, INFORMATION, SLOPE, THIRD, new_state
+from metalloy.models.maximise import maximum_likelihood, unsettled
 
 _MAX_ATTEMPTS = 60
 # A variant is collinear when the covariates leave less than this share of its variance.
@@ -62,7 +62,7 @@ class LogisticLikelihood:
 
     def fit(self) -> Fits:
         fits = maximum_likelihood(self.scores, self.profile)
-        rows = np.flatnonzero((fits.status == Status.NOT_CONVERGED) & (self.scores.variance > 0))
+        rows = unsettled(self.scores, fits)
         if len(rows):
             self._return_to_null(rows)
             firth(self._design, self._genotypes, rows, self._state, fits.standard_error)
@@ -83,7 +83,7 @@ class LogisticLikelihood:
         return rows
 
     def _return_to_null(self, rows: Indices) -> None:
-        state: State = self._state
+        state = self._state
         state.beta[rows] = state.skew[rows] = 0
         state.nuisance[rows] = self._null_nuisance[rows]
         state.projection[rows] = self._null_projection[rows]

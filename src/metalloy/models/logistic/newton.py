@@ -20,7 +20,9 @@ _LAST_DECREMENT = 4e-4
 _CHEAP_DECREMENT = 0.05
 # Attempts with the null's Hessian, before the true one is worth its cost.
 _CHEAP_ATTEMPTS = 2
-NO_INFORMATION = 1e-9
+# A gain above this share of the null's total weight means that most weights have changed.
+_CHEAP_GAIN = 0.25
+_NO_INFORMATION = 1e-9
 
 
 @kernel(allocates=False)
@@ -55,8 +57,10 @@ def step(
         share = max(state.called_share[variant], 0.01)
         for j in range(columns):
             move[j], turn[j] = gradient[j] / share, cross[j] / share
-        decrement = dot(gradient, move)
-        if attempt >= _CHEAP_ATTEMPTS or decrement > _CHEAP_DECREMENT or share < 0.5:
+        weights_differ = share < 0.5 or (
+            abs(state.moments[variant, GAIN]) > _CHEAP_GAIN * design.total_weight
+        )
+        if weights_differ or attempt >= _CHEAP_ATTEMPTS or dot(gradient, move) > _CHEAP_DECREMENT:
             factor = nuisance_hessian(design, genotypes, state, variant)
             for j in range(columns):
                 move[j], turn[j] = gradient[j], cross[j]
@@ -94,7 +98,7 @@ def _apply(state: State, variant: int, move: Floats, turn: Floats) -> bool:
     slope_change = math.sqrt(abs(explained * decrement) * information)
     settled = decrement < _LAST_DECREMENT and (
         max(information_change, slope_change) < _TOLERANCE * information
-        or information < NO_INFORMATION * _explained_size(state, variant)
+        or information < _NO_INFORMATION * _explained_size(state, variant)
     )
     moments[GAIN] += decrement / 2
     moments[SLOPE] -= dot(cross, move)

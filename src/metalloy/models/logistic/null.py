@@ -9,8 +9,10 @@ from metalloy.models.base import Floats, Indices
 from metalloy.models.tiles import Singles, tiled
 
 # Rows of `Design.outcomes`. A sample's "miss" is the outcome that it did not have, so its residual
-# is SIGN * MISS, and its weight MISS * (1 - MISS).
-SIGN, ODDS, MISS, WEIGHT = range(4)
+# is SIGN * MISS, and its weight MISS * (1 - MISS). An outlier's odds can be too small for float32,
+# so ODDS and MISS have a floor, and OFFSET holds the rest of the log odds.
+SIGN, ODDS, MISS, WEIGHT, OFFSET = range(5)
+_LOWEST_LOG_ODDS = -20.0
 
 _MAX_ITERATIONS = 100
 _ROWS_IN_CACHE = 2048
@@ -20,7 +22,7 @@ class Design(NamedTuple):
     """The null fit, laid out for the kernels."""
 
     basis: Singles  # (tiles, columns, TILE): Q, spanning intercept and covariates, with Q'WQ = I
-    outcomes: Singles  # (tiles, 4, TILE); separated samples and padding have zero odds and weight
+    outcomes: Singles  # (tiles, 6, TILE); separated samples and padding have zero odds and weight
     cases: Indices  # separated samples are in neither
     controls: Indices
     total_weight: float
@@ -33,19 +35,20 @@ def fit_null(covariates: Floats, cases: Floats) -> Design:
         raise InputError("A logistic fit needs both cases and controls.")
     columns = np.ones((len(sign), covariates.shape[1] + 1))
     np.subtract(covariates, covariates.mean(axis=0), out=columns[:, 1:])
-    odds, separated = _newton(columns, sign)
-    odds[separated] = 0
+    log_odds, separated = _newton(columns, sign)
     columns[separated] = 0
-    if not odds.any():
+    if separated.all():
         raise InputError(
             "The covariates separate cases from controls completely, which leaves nothing for a "
             "variant to explain. Remove the covariate that repeats the trait."
         )
+    offset = np.minimum(log_odds - _LOWEST_LOG_ODDS, 0)
+    odds = np.where(separated, 0, np.exp(log_odds - offset))
     miss = odds / (1 + odds)
-    weight = miss / (1 + odds)
+    weight = miss / (1 + odds) * np.exp(offset)
     return Design(
         basis=tiled(columns @ _whitener(_gram(columns, weight))),
-        outcomes=tiled(np.stack([sign, odds, miss, weight]).T),
+        outcomes=tiled(np.stack([sign, odds, miss, weight, offset]).T),
         cases=np.flatnonzero(~separated & (sign > 0)),
         controls=np.flatnonzero(~separated & (sign < 0)),
         total_weight=float(weight.sum()),
@@ -53,12 +56,11 @@ def fit_null(covariates: Floats, cases: Floats) -> Design:
 
 
 def _newton(columns: Floats, sign: Floats) -> tuple[Floats, np.ndarray]:
-    """Each sample's odds of a miss at the maximum, and whether those are still falling to zero.
+    """Each sample's log odds of a miss at the maximum, and whether those are still falling.
 
     They do so in a group without cases, say. In the limit such samples leave the likelihood.
     """
     log_odds = -sign * np.log((sign > 0).sum() / (sign < 0).sum())
-    change = np.zeros(len(sign))
     for _ in range(_MAX_ITERATIONS):
         odds = np.exp(log_odds)
         miss = odds / (1 + odds)
@@ -67,7 +69,7 @@ def _newton(columns: Floats, sign: Floats) -> tuple[Floats, np.ndarray]:
         change = -sign * (columns @ (whitener @ gradient))
         decrement = gradient @ gradient
         if decrement < 1e-10:
-            return np.exp(log_odds + change), (change < -0.1) & (odds < 1e-8)
+            return log_odds + change, (change < -0.1) & (odds < 1e-8)
         if np.abs(change).max() > 1:
             loss = np.log1p(odds).sum()
             while np.logaddexp(0, log_odds + change).sum() > loss + 1e-9:

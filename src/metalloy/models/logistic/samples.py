@@ -1,7 +1,7 @@
 """Per-sample terms of the logistic likelihood, a vector of samples at a time."""
 
 from metalloy.jit import kernel
-from metalloy.models.logistic.null import MISS, ODDS, SIGN
+from metalloy.models.logistic.null import MISS, ODDS, OFFSET, SIGN
 from metalloy.models.simd import Vector, exp_and_expm1, load, log1p, where
 from metalloy.models.tiles import Singles
 
@@ -16,7 +16,7 @@ def shifted_terms(
     mu is to 0 or 1. A missing genotype gives no residual, weight or loss.
     """
     sign, missing = load(outcomes, (SIGN, i)), genotype < 0.0
-    factor, growth = exp_and_expm1(where(missing, 0.0, (0.0 - sign) * shift))
+    factor, growth = exp_and_expm1(where(missing, 0.0, load(outcomes, (OFFSET, i)) - sign * shift))
     odds = where(missing, 0.0, load(outcomes, (ODDS, i)) * factor)
     hit = 1.0 / (1.0 + odds)
     miss = odds * hit
