@@ -1,0 +1,1 @@
+"""Summary-statistics files, ours and other tools'."""
