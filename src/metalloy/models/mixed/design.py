@@ -20,6 +20,12 @@ class StudyRows(NamedTuple):
     own: Floats  # terms with a free coefficient in this study; studies may have different ones
     trials: Floats | None = None  # how many people a row stands for in a logistic model; else 1
 
+    def take(self, rows: np.ndarray) -> "StudyRows":
+        trials = None if self.trials is None else self.trials[rows]
+        return StudyRows(
+            self.outcome[rows], self.random[rows], self.shared[rows], self.own[rows], trials
+        )
+
 
 class Estimates(NamedTuple):
     """Each study's own fit of the intercept and the random terms; NaN where it has none."""

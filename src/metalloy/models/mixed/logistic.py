@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from metalloy.models.base import Floats
 from metalloy.models.mixed.binomial import Sums, add_determinant_scores, add_sums
-from metalloy.models.mixed.design import Design, Estimates
+from metalloy.models.mixed.design import Design, Estimates, StudyRows
 from metalloy.models.mixed.normal import MixedFits, fit_normal
 from metalloy.models.mixed.roots import diagonals_of, inverses_of, roots_of
 from metalloy.models.mixed.status import MixedStatus
 
 _MAX_ROUNDS = 500
+# The first rounds look for the highest of several peaks; the later ones stay on it.
+_SURVEYING_ROUNDS = 3
 _MAX_STEPS = 100
 _MAX_HALVINGS = 30
 # Squared distances in standard errors, below which a mode, and then the whole fit, has settled.
@@ -27,6 +29,8 @@ _TOLERANCE = 1e-11
 _SLACK = 1e-7
 # A standard error of this many log odds, over the range of a term, means an infinite estimate.
 _INFINITE = 1e3
+# Log odds at which an outcome is as good as certain.
+_CERTAIN = 18.0
 
 
 class _Point(NamedTuple):
@@ -40,11 +44,26 @@ class _Point(NamedTuple):
     log_likelihood: float
 
 
+def without_certain_rows(study: StudyRows) -> StudyRows:
+    """Drop the rows whose outcome the study's own terms predict without fail.
+
+    They tell nothing about the other terms. Left in, their infinite coefficient times its centred
+    column would act as a free intercept, and hide how the studies' intercepts vary.
+    """
+    if not study.own.size:
+        return study
+    design = Design.of([study._replace(random=study.own[:, :0], shared=study.own[:, :0])])
+    log_odds = _fit_each(design)[0][0] @ design.columns
+    predicted = np.where(log_odds > 0.0, design.trials, 0.0)
+    uncertain = (np.abs(log_odds) < _CERTAIN) | (design.outcome != predicted)
+    return study.take(uncertain) if uncertain.any() else study
+
+
 def fit_logistic_mixed(design: Design) -> MixedFits:
     """The maximum of the Laplace likelihood. Its log-likelihood is that of individual rows."""
     point = _starting_point(design)
     for round_ in range(_MAX_ROUNDS):
-        fits, means = _solve_parabolas(design, point, first=round_ == 0)
+        fits, means = _solve_parabolas(design, point, survey=round_ < _SURVEYING_ROUNDS)
         if fits.status[0] > MixedStatus.SINGULAR:
             # A term that the first round could estimate is lost only as its weights vanish.
             if round_ and fits.status[0] != MixedStatus.NOT_CONVERGED:
@@ -67,14 +86,17 @@ def fit_logistic_mixed(design: Design) -> MixedFits:
 
 def fit_each_logistic(design: Design) -> Estimates:
     """Maximum likelihood in each study alone; NaN where it does not exist."""
-    start = _starting_point(design).modes
-    basis = np.eye(len(design.columns))
-    beta, sums = _climb(design, np.zeros_like(start), basis, start, penalty=0.0)
+    beta, sums = _fit_each(design)
     covariance = inverses_of(sums.information)
     settled = np.vecdot(sums.score, np.matvec(covariance, sums.score)) < _TOLERANCE
     return design.estimates(
         beta, covariance, _is_finite(design.columns, covariance) & settled[:, None]
     )
+
+
+def _fit_each(design: Design) -> tuple[Floats, Sums]:
+    start = _starting_point(design).modes
+    return _climb(design, np.zeros_like(start), np.eye(len(design.columns)), start, penalty=0.0)
 
 
 def _is_finite(columns: Floats, covariances: Floats) -> NDArray[np.bool_]:
@@ -104,7 +126,7 @@ def _starting_point(design: Design) -> _Point:
     return _Point(np.zeros_like(modes), spread[0], modes, spread, _sums_at(design, modes), -np.inf)
 
 
-def _solve_parabolas(design: Design, point: _Point, first: bool) -> tuple[MixedFits, Floats]:
+def _solve_parabolas(design: Design, point: _Point, survey: bool) -> tuple[MixedFits, Floats]:
     """The normal fit that stands in for the likelihood near `point`, and its new `means`."""
     own, random, information = slice(design.n_own), design.random, point.sums.information
     studies, terms = point.modes.shape
@@ -123,7 +145,7 @@ def _solve_parabolas(design: Design, point: _Point, first: bool) -> tuple[MixedF
         design.n_random,
         n_own=design.n_own,
         tilt=(pull.T @ pull)[None],
-        start=None if first else point.between[None],
+        start=None if survey else point.between[None],
     )
 
     step = np.zeros((studies, terms))

@@ -15,6 +15,10 @@ from metalloy.models.mixed.status import MixedStatus
 
 # Between-study variance below this share of an average study's sampling variance counts as none.
 _NEGLIGIBLE = 1e-8
+_ROUNDING = 1e-14
+# A few studies of unequal precision can give the likelihood several peaks, so the search starts
+# from these multiples of a rough guess.
+_START_SCALES = (0.25, 1e-3, 100.0)
 
 
 @dataclass
@@ -27,6 +31,12 @@ class MixedFits:
     residual_variance: Floats
     log_likelihood: Floats
     status: NDArray[np.int8]
+
+    def correlations(self) -> Floats:
+        """Between the random terms; NaN for a term that does not vary."""
+        spreads = np.sqrt(diagonals_of(self.between))
+        spreads = np.where(spreads > 0.0, spreads, np.nan)
+        return np.clip(self.between / spreads[:, :, None] / spreads[:, None, :], -1.0, 1.0)
 
     def fail(self, where: NDArray[np.bool_] | bool, status: MixedStatus) -> None:
         """Blank the fits `where`; a fit keeps the first reason for which it failed."""
@@ -52,7 +62,8 @@ def fit_normal(
     `products` (fits, studies, c, c) are cross-products of these columns, in order: `n_own` terms
     with a free coefficient in each study, `n_random` random terms, shared terms, and the outcome.
     With `n_rows` (fits,) the studies share an unknown residual variance; without, it is 1 and the
-    log-likelihood lacks its constant. See `Problem` for `tilt`. `start` is a guess at the result.
+    log-likelihood lacks its constant. See `Problem` for `tilt`. With `start`, a
+    between-study covariance, only the peak nearest to it is sought.
     """
     d, random = n_random, slice(n_own, n_own + n_random)
     full_roots = roots_of(products)
@@ -75,21 +86,17 @@ def fit_normal(
     scatter = _scatter(roots, (information + rest)[:, -1, -1], df) / counts
     # An average study's sampling covariance plus the studies' spread sets the scale of the search.
     total = sampling + sampling @ scatter @ sampling
-    factors = roots_of(total / 4 if start is None else start + total / 1000).mT.copy()
+    starts = np.multiply.outer(_START_SCALES, total) if start is None else start + total[None] / 1e3
 
-    solutions, deviances = np.empty((n_fits, width, width)), np.empty(n_fits)
-    minimise_each(
+    problems = (
         _studies_last(roots),
         _studies_last(roots_of(products[:, :, apart, apart])),
         rest,
         np.zeros_like(total) if tilt is None else tilt,
         df,
         restricted,
-        total / (2 * counts),
-        factors,
-        solutions,
-        deviances,
     )
+    factors, solutions, deviances = _best_minima(problems, starts, (starts + total) / (2 * counts))
 
     scale = np.ones(n_fits)
     if n_rows is not None:
@@ -111,9 +118,22 @@ def fit_normal(
     fits.fail(n_studies < 2, MixedStatus.TOO_FEW_STUDIES)
     fits.fail(~estimable, MixedStatus.COLLINEAR)
     if n_rows is not None:
-        fits.fail(rest[:, -1, -1] == 0.0, MixedStatus.NO_RESIDUAL_VARIANCE)
+        within = roots_of(rest)[:, -1, -1] ** 2
+        exact = within <= _ROUNDING * products[:, :, -1, -1].sum(axis=1)
+        fits.fail(exact, MixedStatus.NO_RESIDUAL_VARIANCE)
     fits.fail(~np.isfinite(deviances), MixedStatus.NOT_CONVERGED)
     return fits
+
+
+def _best_minima(problems: tuple, starts: Floats, metrics: Floats) -> tuple[Floats, Floats, Floats]:
+    """The factors, solutions and deviances at the lowest minima that the `starts` lead to."""
+    factors = roots_of(starts).mT.copy()
+    solutions = np.empty((len(starts), *problems[2].shape))
+    deviances = np.empty(starts.shape[:2])
+    for i in range(len(starts)):
+        minimise_each(*problems, metrics[i], factors[i], solutions[i], deviances[i])
+    best = np.argmin(np.nan_to_num(deviances, nan=np.inf), axis=0), np.arange(starts.shape[1])
+    return factors[best], solutions[best], deviances[best]
 
 
 def _studies_last(roots: Floats) -> Floats:
