@@ -24,6 +24,18 @@ def cumulant_shape(variance: float, k3: float, k4: float) -> Shape:
     return variance, s, 0.5 * (k4 * inverse - s * s) * inverse
 
 
+@kernel(inline=True)
+def extrapolated_shape(at_zero: Shape, b: float) -> Shape:
+    """The cumulant shape for use at b, where a positive c would head for a pole.
+
+    c is positive when the carriers' dosages vary. Their variance does not grow with the effect, as
+    the information does, so c shrinks by as much.
+    """
+    variance, s, c = at_zero
+    tilt = s * b
+    return variance, s, (c * tilt / math.expm1(tilt) if c > 0.0 and tilt > 0.0 else c)
+
+
 @kernel
 def anchored_shape(score: float, variance: float, beta: float, standard_error: float) -> Shape:
     """The shape that peaks at the cohort's own estimate, with the right curvature there."""
@@ -35,9 +47,10 @@ def anchored_shape(score: float, variance: float, beta: float, standard_error: f
 
 
 @kernel(inline=True)
-def edge_shape(score: float, variance: float, k3: float) -> Shape:
+def edge_shape(at_zero: Shape, score: float) -> Shape:
     """The shape that rises for ever: its expected score tends to the observed one."""
-    rate = max(2.0 + k3 * score / (variance * variance), _LEAST_EDGE_RATE)
+    variance, s, _ = at_zero
+    rate = max(2.0 + s * score / variance, _LEAST_EDGE_RATE)
     return variance, (rate - 2.0) * variance / score, (1.0 - rate) * variance / (score * score)
 
 

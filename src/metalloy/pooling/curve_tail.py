@@ -13,6 +13,8 @@ _LATTICE_ALLOWANCE = 1.25
 _LARGEST_SHIFT = 0.5
 # Below this root, q / r is mostly rounding.
 _SMALLEST_ROOT = 1e-3
+# The other tail vanishes at once in theory. A fade keeps p continuous, and forgives a rough edge.
+_FADE = 3.0
 
 
 @kernel
@@ -36,5 +38,5 @@ def log_tail(effect: float, information: float, gain: float, skewness: float, st
 @kernel
 def log_two_sided(log_tail: float, log_far_edge: float) -> float:
     """Add the other tail: as much again, fading out once even the far edge is more probable."""
-    other = math.exp(min(log_tail - log_far_edge, 0.0))
+    other = math.exp(_FADE * min(log_tail - log_far_edge, 0.0))
     return min(log_tail + math.log1p(other), 0.0)
