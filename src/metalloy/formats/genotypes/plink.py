@@ -20,7 +20,7 @@ from metalloy.formats.genotypes.base import (
     describe,
 )
 from metalloy.formats.genotypes.columns import Columns
-from metalloy.formats.genotypes.paths import companions
+from metalloy.formats.genotypes.paths import companions, ending
 from metalloy.formats.genotypes.pgen_header import read_header
 from metalloy.formats.genotypes.samples import read_plink_samples
 
@@ -41,6 +41,14 @@ class PlinkFile:
     def sites(self, threads: int) -> Iterator[pl.DataFrame]:
         count = 0
         for batch in _variant_batches(self._variant_file):
+            if (
+                ending(self.path) == ".bed"
+                and (multiple := batch["alternates"].str.contains(",")).any()
+            ):
+                raise InputError(
+                    f"{self._variant_file}: variant {batch['marker'].filter(multiple)[0]} has "
+                    "several ALT alleles, which a .bed cannot hold. Use the .pgen or the VCF."
+                )
             unused = pl.lit(0, pl.Int64)
             sites = batch.with_columns(
                 offset=pl.int_range(count, count + batch.height),
@@ -70,15 +78,16 @@ class PlinkFile:
 
         def decode(rows: pl.DataFrame) -> Decoded:
             variants = rows["offset"].to_numpy().astype(np.uint32)
+            alleles = rows["allele"].to_numpy()
             dosages = self._header.has_dosages
             genotypes = np.empty((len(rows), len(samples)), np.float32 if dosages else np.int8)
             try:
-                plain = handle(False)
-                (plain.read_dosages_list if dosages else plain.read_list)(variants, genotypes)
-                # The plain handle pools all ALT alleles. PLINK stores no multiallelic dosages.
-                for row in np.flatnonzero(rows["alleles"].to_numpy() > 2).tolist():
+                file = handle(self._header.is_multiallelic)
+                (file.read_dosages_list if dosages else file.read_list)(variants, genotypes)
+                # That counted the first ALT. PLINK stores no dosages of the others.
+                for row in np.flatnonzero(alleles > 1):
                     calls = np.empty(len(samples), np.int8)
-                    handle(True).read(variants[row], calls, rows["allele"][row])
+                    handle(True).read(variants[row], calls, alleles[row])
                     genotypes[row] = calls
             except RuntimeError as error:
                 place = f"at or after {describe(rows, 0)}"
@@ -89,7 +98,7 @@ class PlinkFile:
 
     @cached_property
     def _allele_offsets(self) -> np.ndarray:
-        """Worked out only if a multiallelic site is read, since it takes the whole .pvar."""
+        """Worked out only for multiallelic data, since it takes the whole .pvar."""
         counts = [
             batch["alternates"].str.count_matches(",", literal=True).to_numpy() + 2
             for batch in self.sites(threads=1)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -102,7 +102,12 @@ def _write_calls(
 def _pgen(path: Path, samples: int, variants: int) -> Iterator[pgenlib.PgenWriter]:
     try:
         writer = pgenlib.PgenWriter(os.fsencode(path), samples, variants, dosage_present=True)
-        yield writer
+        try:
+            yield writer
+        except BaseException:
+            with suppress(RuntimeError):  # or its destructor prints a second error
+                writer.close()
+            raise
         writer.close()
     except RuntimeError as error:
         raise InputError(
