@@ -19,11 +19,12 @@ _NA, _INFINITY, _ZEROS, _SMALL, _NEGATIVE_POWER, _POSITIVE_POWER = (
     for text in (b"NA", b"inf", b"00000000", b"0.000000", b"e-", b"e+")
 )
 _ONES = 0x0101010101010101
+_TILE = 64
 _LOWEST = -301
 _POWERS = np.array([float(f"1e{power}") for power in range(_LOWEST, 310)])
 
 
-@kernel(allocates=False)
+@kernel
 def write_rows(
     numbers: NDArray[np.float64],
     text: Bytes,
@@ -37,12 +38,18 @@ def write_rows(
     receives each row's offset in `out`, and the end of the last.
     """
     source = at = 0
+    digits = np.empty((len(numbers), _TILE), np.int64)
+    powers = np.empty_like(digits)
     for row in range(len(starts) - 1):
+        within = row % _TILE
+        if within == 0:
+            _convert_tile(numbers, row, digits, powers)
         starts[row] = at
         column = 0
         for number in is_number:
             if number:
-                at = _write_number(numbers[column, row], out, at)
+                value = numbers[column, row]
+                at = _write_number(value, digits[column, within], powers[column, within], out, at)
                 column += 1
             else:
                 length = _copy_cell(text, source, out, at)
@@ -52,6 +59,20 @@ def write_rows(
             at += 1
         store_word(out, at - 1, _NEWLINE)
     starts[-1] = at
+
+
+@kernel(inline=True, allocates=False)
+def _convert_tile(
+    numbers: NDArray[np.float64], start: int, digits: NDArray[np.int64], powers: NDArray[np.int64]
+) -> None:
+    """The arithmetic for some rows, in loops that have no branches to wait for."""
+    for column in range(len(numbers)):
+        values = numbers[column, start : start + _TILE]
+        for row in range(len(values)):
+            size = abs(values[row])
+            digits[column, row], powers[column, row] = _decimal(size if 0 < size < np.inf else 1.0)
+        for row in range(len(values)):
+            digits[column, row] = _eight_digits(digits[column, row])
 
 
 @kernel(inline=True, allocates=False)
@@ -69,7 +90,7 @@ def _copy_cell(text: Bytes, source: int, out: Bytes, at: int) -> int:
 
 
 @kernel(inline=True, allocates=False)
-def _write_number(value: float, out: Bytes, at: int) -> int:
+def _write_number(value: float, digits: int, power: int, out: Bytes, at: int) -> int:
     """Write `value` like printf's %.8g, NaN as NA, and return the offset after it."""
     if value != value:
         store_word(out, at, _NA)
@@ -82,8 +103,6 @@ def _write_number(value: float, out: Bytes, at: int) -> int:
     if abs(value) == np.inf:
         store_word(out, at, _INFINITY)
         return at + 3
-    mantissa, power = _decimal(abs(value))
-    digits = _eight_digits(mantissa)
     count = 8 - (leading_zeros(digits) >> 3)
     digits |= _ZEROS
     if -4 <= power < 0:
@@ -116,8 +135,8 @@ def _decimal(value: float) -> tuple[int, int]:
         shift = 100
     binary_power = (np.float64(value).view(np.int64) >> 52) - 1023
     power = (binary_power * 78913) >> 18  # times log10(2), rounded down
-    power += value >= _POWERS[power + 1 - _LOWEST]
-    mantissa = int(value * _POWERS[7 - power - _LOWEST] + 0.5)
+    power += value >= _POWERS[np.uint64(power + 1 - _LOWEST)]
+    mantissa = int(value * _POWERS[np.uint64(7 - power - _LOWEST)] + 0.5)
     if mantissa == 100_000_000:
         return 10_000_000, int(power + 1 - shift)
     return mantissa, int(power - shift)

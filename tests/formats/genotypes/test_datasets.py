@@ -184,6 +184,7 @@ def test_bad_input_leaves_no_cohort_files(tmp_path):
     assert not list((tmp_path / "out").iterdir())
 
 
+@pytest.mark.filterwarnings("ignore:Exception ignored in.*PgenWriter")
 @pytest.mark.parametrize("room", [100, 20_000])
 def test_no_room_for_a_cohorts_files(tmp_path, room):
     data = open_genotypes(write_bed(tmp_path / "a.bed", random_sites(60, 2_000)))

@@ -103,7 +103,7 @@ def choosing(decode_all: Decoder, samples: Indices, total: int) -> Decoder:
 def stacked(parts: list[Decoded]) -> Decoded:
     if len(parts) == 1:
         return parts[0]
-    calls = [part.genotypes for part in parts]
+    calls: list[np.ndarray] = [part.genotypes for part in parts]
     return Decoded(
         np.concatenate(calls),
         _stacked_flags([part.haploid for part in parts], [each.shape for each in calls]),

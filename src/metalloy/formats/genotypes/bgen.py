@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 import zstandard
-from isal import isal_zlib
+from isal import igzip_lib, isal_zlib
 
 from metalloy.errors import InputError
 from metalloy.formats.genotypes.base import (
@@ -152,7 +152,7 @@ class BgenFile:
                     except (
                         ValueError,
                         struct.error,
-                        isal_zlib.error,
+                        igzip_lib.IsalError,
                         zstandard.ZstdError,
                     ) as error:
                         cause = f"{describe(rows, row)} is unreadable ({error})"

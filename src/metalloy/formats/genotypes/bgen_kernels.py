@@ -38,7 +38,7 @@ def decode_common(
         copies = np.int32(base + sign * min(np.int32(weight * first + second), np.int32(2 * one)))
         out[sample] = np.float32(_NO_CALL) if missing else np.float32(copies) / np.float32(one)
         largest = max(largest, np.int32(0) if missing else np.int32(first + second))
-    return phased or largest <= one + 1
+    return phased or bool(largest <= one + 1)
 
 
 @kernel(allocates=False)

@@ -1,8 +1,9 @@
 """Each cohort's genotypes as a PLINK 2 file set of its own."""
 
+import io
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stderr
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -44,8 +45,8 @@ def write_genotypes(
         variants = write_catalogue(data, stored, threads)
         pgens = {outputs[prefix, ".pgen"]: rows for prefix, rows in members.items()}
         samples = _write_calls(data, stored, variants, pgens, threads)
-        for number, rows in enumerate(_slices(stored, variants)):
-            lines = _variant_lines(rows, header=number == 0)
+        for number, sites in enumerate(_slices(stored, variants)):
+            lines = _variant_lines(sites, header=number == 0)
             for prefix in members:
                 with outputs[prefix, ".pvar"].open("ab") as file:
                     file.write(lines)
@@ -89,30 +90,53 @@ def _write_calls(
 
     sex = data.samples["sex"].to_numpy().copy()
     with reader, ExitStack() as stack:
-        writers = [stack.enter_context(_pgen(p, len(rows), variants)) for p, rows in pgens.items()]
+        writers = [
+            stack.enter_context(_PgenWriter(p, len(rows), variants)) for p, rows in pgens.items()
+        ]
         for shares, males in map_in_order(read, blocks, threads):
             sex[males[sex[males] == UNKNOWN_SEX]] = MALE
             for writer, share in zip(writers, shares, strict=True):
-                hard = share.dtype == np.int8
-                (writer.append_biallelic_batch if hard else writer.append_dosages_batch)(share)
+                writer.append(share)
     return data.samples.with_columns(sex=sex)
 
 
-@contextmanager
-def _pgen(path: Path, samples: int, variants: int) -> Iterator[pgenlib.PgenWriter]:
-    try:
-        writer = pgenlib.PgenWriter(os.fsencode(path), samples, variants, dosage_present=True)
+class _PgenWriter:
+    """pgenlib's writer, with its failures as one message."""
+
+    def __init__(self, path: Path, samples: int, variants: int) -> None:
+        self._folder = path.parent
+        with self._reporting():
+            self._file = pgenlib.PgenWriter(
+                os.fsencode(path), samples, variants, dosage_present=True
+            )
+
+    def __enter__(self) -> "_PgenWriter":
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
         try:
-            yield writer
-        except BaseException:
-            with suppress(RuntimeError):  # or its destructor prints a second error
-                writer.close()
-            raise
-        writer.close()
-    except RuntimeError as error:
-        raise InputError(
-            f"{path.parent}: genotypes cannot be written here ({error}). Free some space."
-        ) from error
+            if failure is None:
+                with self._reporting():
+                    self._file.close()
+        finally:
+            with redirect_stderr(io.StringIO()):  # after a failure its destructor prints a trace
+                del self._file
+
+    def append(self, genotypes: np.ndarray) -> None:
+        with self._reporting():
+            if genotypes.dtype == np.int8:
+                self._file.append_biallelic_batch(genotypes)
+            else:
+                self._file.append_dosages_batch(genotypes)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            raise InputError(
+                f"{self._folder}: genotypes cannot be written here ({error}). Free some space."
+            ) from error
 
 
 def _variant_lines(rows: pl.DataFrame, header: bool) -> bytes:
