@@ -11,6 +11,7 @@ BLOCK_TEXT = 0xFF00
 HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
 END_MARKER = HEADER + bytes.fromhex("1b0003000000000000000000")
 GZIP_WINDOW = 31
+InflateError: type[Exception] = isal_zlib.error  # type: ignore[assignment]  # mistyped in isal
 
 _GZIP_HEADER_SIZE = 10
 

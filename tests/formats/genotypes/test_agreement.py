@@ -8,8 +8,11 @@ import pgenlib
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from polars.testing import assert_frame_equal
 
+import metalloy
 from metalloy.formats.genotypes import base, open_genotypes, records, streams
+from metalloy.formats.tables import scan_table
 from tests.support.genotypes import (
     Site,
     expected_counts,
@@ -149,6 +152,29 @@ def test_sex_chromosomes(tmp_path, name):
     assert_array_equal(block.genotypes, expected)
     assert_array_equal(block.haploid[:, 0], [0, 0, 0, 1, 1, 1, 1])
     assert_array_equal(block.haploid[:, 5], [0, 0, 0, 0, 0, 1, 1])
+
+
+@pytest.mark.parametrize(("name", "warned"), [("a.bed", True), ("a.vcf", False)])
+def test_x_without_sex_or_haploid_calls_warns(tmp_path, caplog, name, warned):
+    read_all(write_sites(tmp_path / name, [Site("X", 9_000_000, ["A", "G"], [(1,), (0, 1)])]))
+    assert ("sex_column" in caplog.text) == warned
+
+
+@pytest.mark.parametrize("name", ["ref_first.bgen", "DS.vcf", "GP.vcf", "DS.bcf"])
+def test_assoc_gives_the_same_table_from_every_format(tmp_path, name):
+    phenotypes = tmp_path / "phenotypes.tsv"
+    trait = np.random.default_rng(0).normal(size=22)
+    pl.DataFrame({"IID": sample_ids(22), "y": trait}).write_csv(phenotypes, separator="\t")
+
+    def table(source):
+        out = tmp_path / f"{source}.tsv.gz"
+        metalloy.assoc(REFERENCE / source, phenotypes, "y", out, model="linear", min_mac=1)
+        return scan_table(out).collect()
+
+    expected = table("dosages.pgen")
+    assert expected["beta"].count() == 12
+    assert expected["info"].min() < 0.9
+    assert_frame_equal(table(name), expected, rel_tol=1e-3, abs_tol=1e-3)
 
 
 def test_pseudoautosomal_names_join_x_and_stay_diploid(tmp_path):

@@ -9,9 +9,10 @@ from typing import IO
 import numpy as np
 import polars as pl
 import zstandard
-from isal import igzip_lib, isal_zlib
+from isal import isal_zlib
 
 from metalloy.errors import InputError
+from metalloy.formats.bgzf import InflateError
 from metalloy.formats.genotypes.base import (
     SITES_PER_BATCH,
     Decoded,
@@ -152,7 +153,7 @@ class BgenFile:
                     except (
                         ValueError,
                         struct.error,
-                        igzip_lib.IsalError,
+                        InflateError,
                         zstandard.ZstdError,
                     ) as error:
                         cause = f"{describe(rows, row)} is unreadable ({error})"
@@ -174,7 +175,7 @@ def _samples(path: Path, sample_file: Path | None, count: int, ids: list[str]) -
         if count and not ids:
             raise InputError(
                 f"{path}: it holds no sample IDs. Put its sample file beside it as "
-                f"{path.with_suffix('.sample').name}, or give that file as sample_file."
+                f"{path.with_suffix('.sample').name}, or give that file as bgen_samples."
             )
         return named_samples(ids, path)
     samples = read_oxford_samples(sample_file)

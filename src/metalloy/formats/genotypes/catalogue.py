@@ -12,7 +12,7 @@ from metalloy.formats.atomic import atomic_path
 from metalloy.formats.chromosomes import sort_by_position
 from metalloy.formats.genotypes.dataset import GenotypeSet
 
-_ROWS_IN_MEMORY = 500_000
+_ROWS_IN_MEMORY = 200_000
 _ROWS_PER_GROUP = 50_000
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from metalloy.errors import InputError
 
-_BYTES_PER_BATCH = 8 << 20
+_BYTES_PER_BATCH = 4 << 20
 _BLANKS_AS_TABS = bytes.maketrans(b" \r", b"\t\t")
 
 

@@ -46,9 +46,13 @@ def settle_ploidy(rows: pl.DataFrame, decoded: Decoded, sex: np.ndarray) -> Flag
     return haploid if haploid.any() else None
 
 
+def may_be_pseudoautosomal(position: int) -> bool:
+    return _within(position, _IN_EITHER_BUILD)
+
+
 def _is_pseudoautosomal(position: int, calls: np.ndarray, males: Flags, unscaled: bool) -> bool:
     """Files do not state their build, so near the ends of X the males' own calls decide."""
-    if not _within(position, _IN_EITHER_BUILD):
+    if not may_be_pseudoautosomal(position):
         return False
     called = calls[males & (calls >= 0)]
     total = called.sum(dtype=np.float64)

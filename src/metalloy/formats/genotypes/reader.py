@@ -1,5 +1,6 @@
 """Genotypes for rows of the catalogue."""
 
+import logging
 import threading
 from collections.abc import Sequence
 from itertools import pairwise
@@ -16,9 +17,12 @@ from metalloy.formats.genotypes.base import (
     Flags,
     GenotypeFile,
     Indices,
+    Inheritance,
     stacked,
 )
-from metalloy.formats.genotypes.ploidy import settle_ploidy
+from metalloy.formats.genotypes.ploidy import may_be_pseudoautosomal, settle_ploidy
+
+log = logging.getLogger(__name__)
 
 
 class Block(NamedTuple):
@@ -42,6 +46,7 @@ class Reader:
     ) -> None:
         self._files, self._members, self._samples, self._sex = files, members, samples, sex
         self._thread = threading.local()
+        self._must_warn_of_sex = not sex.any()
 
     def __enter__(self) -> "Reader":
         return self
@@ -58,7 +63,18 @@ class Reader:
             [self._decoder(files[a])(rows.slice(a, b - a)) for a, b in pairwise(edges)]
         )
         haploid = settle_ploidy(rows, decoded, self._sex)
+        if self._must_warn_of_sex and haploid is None:
+            self._warn_if_on_x(rows)
         return Block(_narrowed(decoded.genotypes), haploid)
+
+    def _warn_if_on_x(self, rows: pl.DataFrame) -> None:
+        on_x = rows["inheritance"].to_numpy() == Inheritance.X
+        if not all(map(may_be_pseudoautosomal, rows["base_pair_location"].to_numpy()[on_x])):
+            self._must_warn_of_sex = False
+            log.warning(
+                "No sample's sex is known, so allele counts on X take everyone as diploid. "
+                "Name a phenotype column as sex_column."
+            )
 
     def _decoder(self, file: int) -> Decoder:
         thread = self._thread

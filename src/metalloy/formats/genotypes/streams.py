@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from isal import igzip, igzip_lib, isal_zlib
+from isal import igzip, isal_zlib
 
 from metalloy.formats import bgzf
 from metalloy.formats.atomic import atomic_path
@@ -45,7 +45,7 @@ class Stream:
     def reading(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, EOFError, igzip_lib.IsalError) as error:
+        except (OSError, EOFError, bgzf.InflateError) as error:
             raise damaged(self.path, f"cannot be read ({error})") from error
 
     def pieces(self, threads: int) -> Iterator[tuple[bytes, Locate]]:
