@@ -59,7 +59,7 @@ def show_exact_rates(scale: float, seed: int) -> Iterable[str]:
             for level, rate in zip(LEVELS, found[-1]["curves"], strict=True):
                 if not _on_target(rate, mac):
                     following = enumeration.next_rate(tables, level)
-                    yield f"{consortium}, MAC {mac}, {level:g}: {rate:.2f}x (next: {following:.2f}x)"
+                    yield f"{consortium}, MAC {mac}, {level:g}: {rate:.2f}x (next {following:.2f}x)"
         highest = {name: np.max([each[name] for each in found], axis=0) for name in found[0]}
         figures = [highest["curves"], np.min(ample, axis=0), np.mean(ample, axis=0)]
         rows.append([consortium, *map(_figures, [*figures, *map(highest.get, METHODS[1:])])])

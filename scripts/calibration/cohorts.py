@@ -20,6 +20,7 @@ class Cohort:
     """One cohort's trait and covariates. Any number of variants can be drawn to go with them."""
 
     model: Model
+    cases: int  # or events
     # (samples, 3): each sample's chance of 0, 1 and 2 copies, given its trait and covariates.
     chances: np.ndarray
     # Observed minus expected cases or events, at zero effect.
@@ -51,13 +52,13 @@ def simulate_cohort(
         residuals = cases - expit(predictor[:, 0])
     else:
         onset, follow_up = rng.exponential(np.exp(-own)), rng.uniform(0, 2, size)
-        time, event = np.minimum(onset, follow_up), onset < follow_up
-        model = CoxModel(covariates, time, event.astype(float))
+        time, cases = np.minimum(onset, follow_up), onset < follow_up
+        model = CoxModel(covariates, time, cases.astype(float))
         exposure = time[:, None] * np.exp(predictor)
-        likelihood = np.exp(event[:, None] * predictor - exposure)
-        residuals = event - exposure[:, 0]
+        likelihood = np.exp(cases[:, None] * predictor - exposure)
+        residuals = cases - exposure[:, 0]
     chances = likelihood * prior
-    return Cohort(model, chances / chances.sum(axis=1, keepdims=True), residuals)
+    return Cohort(model, cases.sum(), chances / chances.sum(axis=1, keepdims=True), residuals)
 
 
 def _event_chance(log_hazard: np.ndarray) -> np.ndarray:

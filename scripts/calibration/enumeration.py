@@ -49,7 +49,10 @@ def enumerate_tables(consortium: str, mac: int) -> Tables:
         possible, index = np.unique(chosen, return_inverse=True)
         likelihood = _model(cases, controls).likelihood(_calls(cases, controls, count, possible))
         columns.append([field[index] for field in summarise([likelihood])])
-    pooled = pool_each_way(Summaries(*map(np.hstack, zip(*columns, strict=True))))
+    sizes = np.diff(shares)
+    counts = (carriers / sizes / 2, sizes, np.array(cohorts)[:, 0])
+    samples = [np.broadcast_to(values, choices.shape) for values in counts]
+    pooled = pool_each_way(Summaries(*map(np.hstack, zip(*columns, strict=True))), samples)
     tests = {method: estimates.neg_log10_p for method, estimates in pooled.items()}
     if len(cohorts) == 1:
         tests["cohort file"] = calibrated_neg_log10_p([likelihood.scores], likelihood.fit())[index]

@@ -16,6 +16,7 @@ from scripts.calibration.summaries import fit_jointly, pool_each_way, summarise
 CONSORTIA = {
     "3 at 1:99": [(5_000, 0.01)] * 3,
     "3 mixed": [(1_000, 0.5), (3_000, 0.1), (6_000, 0.01)],
+    "2 at 3:7": [(2_000, 0.3)] * 2,
     "2 at 9:1": [(2_000, 0.9)] * 2,
 }
 # The dosage of one piece of an allele, and the share of the allele count that comes in such pieces.
@@ -43,7 +44,7 @@ SCENARIOS = [
     for data, family in (("calls", "logistic"), ("dosages", "logistic"), ("calls", "cox"))
     for consortium in CONSORTIA
     for mac in (20, 100, 400)
-    if family == "cox" or consortium != "2 at 9:1"
+    if family == "cox" or consortium.startswith("3")
 ]
 
 
@@ -54,7 +55,8 @@ def sample_rates(scenario: Scenario, replicates: int, seed: int) -> dict[str, Ra
         for size, fraction in CONSORTIA[scenario.consortium]
     ]
     residuals = np.concatenate([cohort.residuals for cohort in cohorts])
-    borders = np.cumsum([len(cohort.residuals) for cohort in cohorts])[:-1]
+    sizes = [len(cohort.residuals) for cohort in cohorts]
+    borders = np.cumsum(sizes)[:-1]
     pieces = {d: round(scenario.mac * share / d) for d, share in PIECES[scenario.data].items()}
     tilts = [_tilt(residuals, pieces, level, side) for level in LEVELS for side in (1, -1)]
     # The plain score test errs at much smaller scores than the others, so cover those too.
@@ -65,11 +67,12 @@ def sample_rates(scenario: Scenario, replicates: int, seed: int) -> dict[str, Ra
     for _ in range(0, replicates, _BLOCK):
         genotypes, scores = _scatter(residuals, pieces, rng.choice(tilts, _BLOCK), rng)
         weights = 1 / np.exp(np.outer(scores, tilts) - log_means).mean(axis=1)
-        likelihoods = [
-            cohort.model.likelihood(np.ascontiguousarray(part))
-            for cohort, part in zip(cohorts, np.hsplit(genotypes, borders), strict=True)
-        ]
-        tests = pool_each_way(summarise(likelihoods)) | {"joint file": fit_jointly(likelihoods)}
+        parts = list(map(np.ascontiguousarray, np.hsplit(genotypes, borders)))
+        likelihoods = [c.model.likelihood(part) for c, part in zip(cohorts, parts, strict=True)]
+        frequency = np.column_stack([part.mean(axis=1) / 2 for part in parts])
+        samples = np.broadcast_arrays(frequency, sizes, [cohort.cases for cohort in cohorts])
+        tests = pool_each_way(summarise(likelihoods), samples)
+        tests["joint file"] = fit_jointly(likelihoods, samples)
         for method, estimates in tests.items():
             rejected = estimates.neg_log10_p[:, None] >= -np.log10(LEVELS)
             hits.setdefault(method, []).extend(weights[:, None] * rejected / LEVELS)

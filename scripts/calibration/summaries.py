@@ -41,18 +41,24 @@ def summarise(likelihoods: Sequence[Likelihood]) -> Summaries:
     return Summaries(*map(np.column_stack, zip(*cohorts, strict=True)))
 
 
-def fit_jointly(likelihoods: Sequence[Likelihood]) -> Estimates:
+def fit_jointly(
+    likelihoods: Sequence[Likelihood], samples: Sequence[np.ndarray] | None = None
+) -> Estimates:
     fits = maximise(likelihoods, None)
     scores = [likelihood.scores for likelihood in likelihoods]
-    return Estimates(fits.beta, fits.standard_error, calibrated_neg_log10_p(scores, fits))
+    by_cohort = samples and [counts.T for counts in samples]
+    neg_log10_p = calibrated_neg_log10_p(scores, fits, samples=by_cohort)
+    return Estimates(fits.beta, fits.standard_error, neg_log10_p)
 
 
-def pool_each_way(summaries: Summaries) -> dict[str, Estimates]:
+def pool_each_way(
+    summaries: Summaries, samples: Sequence[np.ndarray] | None = None
+) -> dict[str, Estimates]:
     """Inverse variance is given the cohorts' Firth estimates, as it is by `pool`."""
     weight = summaries.standard_error**-2.0
     variance = np.where(np.isnan(summaries.score), np.nan, summaries.variance)
     estimates = (
-        Estimates(*pool_curves(*summaries)[:3]),
+        Estimates(*pool_curves(*summaries, samples)[:3]),
         _parabola(weight * summaries.beta, weight),
         _parabola(summaries.score, variance),
     )

@@ -53,7 +53,7 @@ def test_the_plain_score_test_is_far_off_where_curves_are_not():
 
 @pytest.mark.parametrize(("data", "family"), [("dosages", "logistic"), ("calls", "cox")])
 def test_sampled_false_positive_rates(data, family):
-    found = sampling.sample_rates(sampling.Scenario("3 mixed", 400, data, family), 2000, seed=1)
+    found = sampling.sample_rates(sampling.Scenario("3 mixed", 400, data, family), 6000, seed=1)
     for method in ("curves", "joint file"):
         assert 0.5 <= found[method].rate.min() <= found[method].rate.max() <= 1.3
 
@@ -61,3 +61,8 @@ def test_sampled_false_positive_rates(data, family):
 def test_curves_have_the_most_power_for_a_common_threshold():
     found = enumeration.power("5 at 1:99", {20: 60.0, 100: 15.0}, 5e-8)
     assert found["curves"][1] > max(found["inverse variance"][1], found["plain score"][1])
+
+
+def test_cox_stays_calibrated_when_most_samples_have_an_event():
+    found = sampling.sample_rates(sampling.Scenario("2 at 9:1", 20, family="cox"), 3000, seed=1)
+    assert max(found["curves"].rate.max(), found["joint file"].rate.max()) <= 1.3

@@ -23,7 +23,7 @@ from metalloy.pooling.curve_sum import (
     set_shape,
 )
 from metalloy.pooling.curve_tail import log_tail, log_two_sided
-from metalloy.pooling.pvalues import LN10, log_normal_p
+from metalloy.pooling.pvalues import LN10, log_normal_tail
 
 Floats = NDArray[np.float64]
 
@@ -39,6 +39,7 @@ _LEAST_EDGE_ERROR = 0.5
 def pool_block(
     summaries: tuple[Floats, ...],
     separated: NDArray[np.bool_],
+    samples: tuple[Floats, ...],
     peaks: Floats,
     results: Floats,
     penalised: NDArray[np.bool_],
@@ -46,6 +47,7 @@ def pool_block(
     """Fill `results` (3, variants) with beta, its standard error and -log10 p.
 
     `summaries` are beta, standard error, score, variance, k3 and k4, each (variants, cohorts).
+    `samples` are empty, or likewise the effect allele's frequency, n and n_cases.
     `peaks` is empty, or (variants, 3) with the beta, standard error and gain of an exact fit.
     """
     beta, error, score, variance, k3, k4 = summaries
@@ -68,12 +70,30 @@ def pool_block(
                 parabola_score += score[i, k]
                 parabola_variance += variance[i, k]
         peak = (peaks[i, 0], peaks[i, 1], peaks[i, 2]) if len(peaks) else (0.0, 0.0, 0.0)
-        b, information, log_p, penalised[i] = _pool_variant(
+        b, information, tail, far_edge, long_side, penalised[i] = _pool_variant(
             cohorts, count, parabola_score, parabola_variance, peak
         )
+        if long_side and far_edge > tail and len(samples[0]):
+            far_edge = min(far_edge, _log_chance_of_no_case(samples, i, long_side))
         results[0, i] = b
         results[1, i] = 1.0 / math.sqrt(information) if information else math.nan
-        results[2, i] = abs(log_p) / LN10
+        results[2, i] = abs(log_two_sided(tail, far_edge)) / LN10
+
+
+@kernel(inline=True, allocates=False)
+def _log_chance_of_no_case(samples: tuple[Floats, ...], i: int, side: float) -> float:
+    """ln of the null probability that no carrier of a rare risk allele is a case.
+
+    The curves tell this too, but not in a Cox model: carriers' early events shorten their time at
+    risk, which makes it look as if few events had been due.
+    """
+    frequency, n, n_cases = samples
+    total = 0.0
+    for k in range(n.shape[1]):
+        share = frequency[i, k] if side > 0.0 else 1.0 - frequency[i, k]
+        if share < 0.5 and 0.0 < n_cases[i, k] <= n[i, k]:
+            total += 2.0 * n[i, k] * share * math.log1p(-n_cases[i, k] / (n[i, k] + 1.0))
+    return total
 
 
 @kernel(inline=True, allocates=False)
@@ -83,11 +103,14 @@ def _pool_variant(
     parabola_score: float,
     parabola_variance: float,
     peak: tuple[float, float, float],
-) -> tuple[float, float, float, bool]:
-    """The estimate, its information, ln p, and whether the estimate is penalised."""
+) -> tuple[float, float, float, float, float, bool]:
+    """The estimate and its information; ln of the null probabilities of its tail and of the far
+    edge; the score's sign if that tail is the long one, else 0; and whether it is penalised.
+    """
     score, variance, k3, k4 = parabola_score, parabola_variance, 0.0, 0.0
     if count == 0:
-        return score / variance, variance, log_normal_p(score / math.sqrt(variance)), False
+        tail = log_normal_tail(abs(score) / math.sqrt(variance))
+        return score / variance, variance, tail, -math.inf, 0.0, False
     at_edge = parabola_variance == 0.0
     for k in range(count):
         score += cohorts[k, SCORE]
@@ -126,7 +149,7 @@ def _pool_variant(
         # A normal term blurs a lattice of unit spacing by this factor.
         step = math.exp(-2.0 * math.pi**2 * parabola_variance) if parabola_variance else 1.0
         tail = log_tail(abs(b), information, gain, skewness, step)
-    return b, information, log_two_sided(tail, log_far_edge), penalised
+    return b, information, tail, log_far_edge, side * (side * k3 > 0.0), penalised
 
 
 @kernel(inline=True)
