@@ -13,10 +13,10 @@ _SECONDS_BETWEEN_LINES = 30.0
 
 
 class Progress:
-    """Counts variants. Short steps show nothing."""
+    """Short steps show nothing."""
 
-    def __init__(self, label: str, total: int) -> None:
-        self._label, self._total, self._done = label, total, 0
+    def __init__(self, label: str, total: int, unit: str = "variants") -> None:
+        self._label, self._total, self._unit, self._done = label, total, unit, 0
         self._started = self._shown = time.monotonic()
         self._terminal = sys.stderr.isatty()
         self._bar: Any = None
@@ -37,14 +37,14 @@ class Progress:
             from tqdm import tqdm
 
             self._bar = tqdm(
-                desc=self._label, total=self._total, initial=self._done, unit=" variants"
+                desc=self._label, total=self._total, initial=self._done, unit=f" {self._unit}"
             )
         elif now - self._shown > _SECONDS_BETWEEN_LINES and self._done:
             self._shown = now
             minutes_left = (now - self._started) * (self._total / self._done - 1) / 60
             log.info(
-                "%s: %d of %d variants, about %.0f min left.",
-                *(self._label, self._done, self._total, minutes_left),
+                "%s: %d of %d %s, about %.0f min left.",
+                *(self._label, self._done, self._total, self._unit, minutes_left),
             )
 
 

@@ -68,3 +68,16 @@ def gather(chunks: tuple[Path, ...], cohort_table: tuple, joint_table: tuple, th
 
     outs = {(trait, cohort): out for trait, cohort, out in cohort_table}
     gather(chunks, outs | {(trait, None): out for trait, out in joint_table}, threads)
+
+
+@command.command()
+@click.argument("stored", type=PATH)
+@threads_option
+@out_option
+def pool(stored: Path, threads: int, out: Path) -> None:
+    """Pool stored cohorts, each with settings of its own."""
+    from metalloy.steps.pool import pool
+    from metalloy.workflow.pooling import Pooling
+
+    pooling = Pooling.load(stored)
+    pool(pooling.summaries, out, pooling.settings, threads=threads)

@@ -1,0 +1,1 @@
+"""Turns a config into jobs, each one a subcommand, and has Snakemake run them."""

@@ -1,0 +1,116 @@
+"""A config file as nested text, with the line of each key.
+
+Values stay as they were typed until the schema says what they are. YAML's own guesses would turn
+the cohort NO into false, the column 007 into 7 and the region 7:15 into 435.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from metalloy.errors import InputError
+
+Place = tuple[str | int, ...]
+
+MAX_BYTES = 2_000_000
+# Aliases can make a short file stand for any number of values.
+MAX_VALUES = 500_000
+_PATTERN = "{chrom}"
+# Braces would end a value inside {...} or [...], so the parser sees private-use characters.
+_HIDDEN_PATTERN = "\ue000chrom\ue001"
+
+
+@dataclass
+class Document:
+    name: str
+    folder: Path
+    values: Any
+    lines: dict[Place, int] = field(default_factory=dict)
+
+    def error(self, place: Place, problem: str) -> InputError:
+        known = (place[:length] for length in range(len(place), 0, -1))
+        line = next((f", line {self.lines[start]}" for start in known if start in self.lines), "")
+        keys = f" ({'.'.join(map(str, place))})" if place else ""
+        return InputError(f"{self.name}{line}{keys}: {problem}")
+
+
+def read_document(path: Path) -> Document:
+    document = Document(str(path), path.parent.resolve(), None)
+    text = _text(path).replace(_PATTERN, _HIDDEN_PATTERN)
+    try:
+        roots = [root for root in yaml.compose_all(text, yaml.SafeLoader) if not _is_null(root)]
+        if len(roots) != 1:
+            problem = "`---` divides it. Remove that line" if roots else "it is empty. Fill it in"
+            raise InputError(f"{path}: {problem}; `metalloy init` writes an example.")
+        document.values = _Reader(document).plain(roots[0], ())
+    except yaml.YAMLError as error:
+        raise _not_yaml(path, text, error) from error
+    except RecursionError as error:
+        raise InputError(f"{path}: it is nested without end. Check its aliases.") from error
+    return document
+
+
+def _text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: a config has at most {MAX_BYTES:,} bytes. Check the path.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: this is not UTF-8 text. Save the config as UTF-8.") from error
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be read ({error.strerror}). Give the path of a config file; "
+            "`metalloy init` writes one."
+        ) from error
+
+
+@dataclass
+class _Reader:
+    document: Document
+    count: int = 0
+
+    def plain(self, node: yaml.Node, place: Place) -> Any:
+        self.count += 1
+        if self.count > MAX_VALUES:
+            raise self.document.error(place, f"over {MAX_VALUES:,} values. Use fewer aliases.")
+        if isinstance(node, yaml.SequenceNode):
+            return [self.plain(item, (*place, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, place)
+        return None if _is_null(node) else _typed(node)
+
+    def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
+        inherited: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, value in node.value:
+            name = _typed(key) if isinstance(key, yaml.ScalarNode) else ""
+            here, line = (*place, name), key.start_mark.line + 1
+            first, self.document.lines[here] = self.document.lines.get(here), line
+            if name in own:
+                raise self.document.error(here, f"line {first} has this key too. Keep one.")
+            content = self.plain(value, here)
+            if name == "<<" and isinstance(content, dict):
+                inherited |= content
+            else:
+                own[name] = content
+        return inherited | own
+
+
+def _typed(node: yaml.Node) -> str:
+    return node.value.replace(_HIDDEN_PATTERN, _PATTERN).strip()
+
+
+def _is_null(node: yaml.Node) -> bool:
+    return node.tag == "tag:yaml.org,2002:null"
+
+
+def _not_yaml(path: Path, text: str, error: yaml.YAMLError) -> InputError:
+    mark = getattr(error, "problem_mark", None)
+    if mark is None:
+        return InputError(f"{path}: it holds control characters. Save the config as UTF-8 text.")
+    fix = "Check the indentation, brackets and quotes here and above, and write `key: value`."
+    if "\t" in text.split("\n")[mark.line]:
+        fix = "YAML allows no tab here. Use spaces."
+    return InputError(f"{path}, line {mark.line + 1}: {getattr(error, 'problem', '')}. {fix}")
