@@ -49,6 +49,11 @@ def design_of(order: Indices, coding: Coding, covariates: Floats, offset: Floats
     )
 
 
+def heterozygosity(genotypes: Genotypes) -> Genotypes:
+    """1 for a heterozygote and 0 for a homozygote, with dosages in between. Missing stays so."""
+    return np.minimum(genotypes, 2 - genotypes.clip(0))
+
+
 def is_monomorphic(genotypes: Genotypes) -> NDArray[np.bool_]:
     return genotypes.max(axis=1) <= genotypes.min(axis=1, where=genotypes >= 0, initial=2)
 

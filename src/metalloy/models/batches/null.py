@@ -1,7 +1,6 @@
 """The model without genetic effects, and the coordinates in which variants are then fitted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
@@ -9,13 +8,14 @@ import numpy as np
 
 from metalloy.errors import InputError
 from metalloy.models.base import Floats, Genotypes, Indices
-from metalloy.models.batches.design import Coding, Design, design_of
+from metalloy.models.batches.design import Coding, Design, design_of, heterozygosity
 from metalloy.models.batches.profiler import (
     NO_INFORMATION,
     Evaluation,
     Profiler,
     nuisance_information,
 )
+from metalloy.models.products import CentredProducts
 
 _TOLERANCE = 1e-8
 
@@ -24,31 +24,64 @@ class Family(Protocol):
     """A trait's likelihood, given any design."""
 
     order: Indices  # the samples that count, as the design lists them
+    has_intercept: bool
 
     def evaluate(
         self, design: Design, genotypes: Genotypes, rows: Indices, point: Floats, directions: Floats
     ) -> Evaluation: ...
 
+    def influences(self, design: Design) -> tuple[Floats, Floats]:
+        """Two (samples, covariates) arrays at the design's offset, in the genotypes' order.
 
-@dataclass(frozen=True)
+        The first turns a column into its information with each covariate. The second is what each
+        sample adds to the covariates' scores.
+        """
+
+
 class NullModel:
-    """A design whose offset is the null fit, with shared terms ahead of whitened nuisance terms."""
+    """Fits the covariates alone, and makes the design in which variants are fitted.
 
-    design: Design
-    reach: float
-    # Shared terms' columns have the coefficients shared_scale @ (their effects - shared_estimates).
-    shared_estimates: Floats
-    shared_scale: Floats
+    Its offset is that fit, and shared terms come ahead of the whitened nuisance terms. `shared`
+    lists those columns of [intercept, covariates]. Their coefficients in the design are
+    shared_scale @ (their effects - shared_estimates).
+    """
 
-    @property
-    def floor(self) -> float:
-        return rounding_floor(len(self.design.order))
+    def __init__(
+        self, family: Family, covariates: Floats, coding: Coding, shared: Sequence[int] = ()
+    ) -> None:
+        basis, self.shared_scale = orthonormal(covariates, shared)
+        basis = basis[family.order, int(not family.has_intercept) :]
+        own = basis.shape[1] - len(shared)
+        coefficients, information = _fit(family, basis, len(covariates))
+        self.shared_estimates = np.linalg.solve(self.shared_scale, coefficients[own:])
 
-    def profiler(self, variants: int) -> Profiler:
-        shared = len(self.shared_estimates)
-        nuisance = self.design.covariates.shape[1] - shared
-        effects = len(self.design.heterozygous) + shared
-        return Profiler(variants, effects, nuisance, self.reach, self.floor)
+        # A term that has run off to infinity stays there, in the offset.
+        values, vectors = np.linalg.eigh(information[:own, :own])
+        finite = values > 10 * NO_INFORMATION
+        whitener = vectors[:, finite] / np.sqrt(values[finite])
+        nuisance, overlap = basis[:, :own] @ whitener, whitener.T @ information[:own, own:]
+        self.shared_information = information[own:, own:] - overlap.T @ overlap
+        columns = np.hstack([basis[:, own:] - nuisance @ overlap, nuisance])
+        self.design = design_of(family.order, coding, columns, basis @ coefficients)
+        self.floor = rounding_floor(len(covariates))
+        self._reach, self._terms = _reach(nuisance), nuisance.shape[1]
+
+        coupling, score = (x[:, len(shared) :] for x in family.influences(self.design))
+        self._score = CentredProducts(score)
+        self._couplings = [CentredProducts(x[:, None] * coupling) for x in coding.multipliers.T]
+        self._coupling_totals = coding.multipliers.T @ coupling
+
+    def profiler(self, genotypes: Genotypes) -> Profiler:
+        """One that has made the first Newton step, which is linear in the calls and so cheap."""
+        held = len(self._couplings) + len(self.shared_estimates)
+        profiler = Profiler(len(genotypes), held, self._terms, self._reach, self.floor)
+        for j, heterozygous in enumerate(self.design.heterozygous):
+            counts = heterozygosity(genotypes) if heterozygous else genotypes
+            products, centres = self._couplings[j](counts)
+            profiler.path[:, j] = products[:, 1:] + centres[:, None] * self._coupling_totals[j]
+        if genotypes.min(initial=0) < 0:
+            profiler.nuisance -= self._score((genotypes < 0).view(np.int8))[0][:, 1:]
+        return profiler
 
 
 def rounding_floor(samples: int) -> float:
@@ -56,24 +89,23 @@ def rounding_floor(samples: int) -> float:
     return 1e-9 + 1e-12 * samples
 
 
-def orthonormal(columns: Floats, shared: Sequence[int]) -> tuple[Floats, Floats]:
-    """An orthonormal basis of `columns`, and the scale of its last vectors.
+def orthonormal(covariates: Floats, shared: Sequence[int]) -> tuple[Floats, Floats]:
+    """An orthonormal basis of [intercept, covariates], and the scale of its last vectors.
 
     Those stand for the `shared` columns: their coefficients are scale @ those columns' effects.
     """
+    columns = np.column_stack([np.ones(len(covariates)), covariates])
     own = [j for j in range(columns.shape[1]) if j not in shared]
     basis, triangle = np.linalg.qr(columns[:, [*own, *shared]])
     return basis, triangle[len(own) :, len(own) :]
 
 
-def fit_null(family: Family, coding: Coding, basis: Floats, shared_scale: Floats) -> NullModel:
-    """Fit the columns of `basis` (the family's samples, terms), as `orthonormal` makes it."""
-    samples, terms = len(coding.multipliers), basis.shape[1]
-    own = terms - len(shared_scale)
+def _fit(family: Family, basis: Floats, samples: int) -> tuple[Floats, Floats]:
+    """The coefficients of `basis` at the maximum, and their information."""
     blank = design_of(family.order, Coding.additive(samples), basis, np.zeros(len(basis)))
     evaluate = partial(family.evaluate, blank, np.zeros((1, samples), np.int8))
     row, no_effect = np.zeros(1, np.intp), np.zeros((1, 1))
-    profiler = Profiler(1, 1, terms, _reach(basis), floor=1.0)
+    profiler = Profiler(1, 1, basis.shape[1], _reach(basis), floor=1.0)
     profiler.exact[:] = True
     if np.isnan(profiler.profile(evaluate, row, no_effect, _TOLERANCE).gain[0]):
         raise InputError(
@@ -81,19 +113,7 @@ def fit_null(family: Family, coding: Coding, basis: Floats, shared_scale: Floats
             " almost perfectly. Use fewer covariates, or merge their rare categories."
         )
     point = np.hstack([no_effect, profiler.nuisance])
-    information = nuisance_information(evaluate, row, point, held=1)[0, :own, :own]
-    # A term that has run off to infinity stays there, in the offset.
-    values, vectors = np.linalg.eigh(information)
-    finite = values > 10 * NO_INFORMATION
-    whitened = basis[:, :own] @ (vectors[:, finite] / np.sqrt(values[finite]))
-    coefficients = profiler.nuisance[0]
-    covariates = np.hstack([basis[:, own:], whitened])
-    return NullModel(
-        design_of(family.order, coding, covariates, basis @ coefficients),
-        _reach(whitened),
-        np.linalg.solve(shared_scale, coefficients[own:]),
-        shared_scale,
-    )
+    return profiler.nuisance[0], nuisance_information(evaluate, row, point, held=1)[0]
 
 
 def _reach(columns: Floats) -> float:

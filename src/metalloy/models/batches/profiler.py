@@ -12,13 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloy.models.base import Floats, Indices, Profile
+from metalloy.models.mixed.roots import inverses_of
 
 # Bounds the change in any sample's linear predictor that one more step would make, and with it the
 # relative error of the information.
 TOLERANCE = 1e-4
 # A combination of terms with less information than this has run off to infinity.
 NO_INFORMATION = 1e-11
-_SHARE_OF_TOLERANCE_FOR_PATH = 0.1
+# The share of the information that may rest on the stand-in for the Hessian.
+_PATH_TOLERANCE = 1e-5
 _SLOW_CONTRACTION = 0.25
 _LONGEST_STEP = 20.0
 _MOST_STEPS = 80
@@ -126,16 +128,15 @@ class Profiler:
             hessian = nuisance_information(evaluate, rows[some], point[some], width)
             moves[some] = residuals[some] @ pseudo_inverse(hessian, NO_INFORMATION)
         explained = np.einsum("mip,mjp->mij", residuals, moves)
-        information = np.einsum("mic,mjc->mij", directions, products) - explained[:, 1:, 1:]
+        along_path = np.einsum("mic,mjc->mij", directions, products)
+        information = along_path - explained[:, 1:, 1:]
         slope = np.einsum("mic,mc->mi", directions, gradient) - explained[:, 1:, 0]
 
         length = self._reach * np.linalg.norm(moves[:, 0], axis=1)
-        allowed = np.abs(information.diagonal(0, 1, 2)) + self._floor
-        off_path = (explained.diagonal(0, 1, 2)[:, 1:] / allowed).max(axis=1)
-        error = np.maximum(
-            length / search.tolerance,
-            np.sqrt(np.abs(off_path) / (search.tolerance * _SHARE_OF_TOLERANCE_FOR_PATH)),
-        )
+        precision = inverses_of(along_path + self._floor * np.eye(width))
+        off_path = (explained[:, 1:, 1:] * precision).sum(axis=(1, 2))
+        path_tolerance = np.maximum(_PATH_TOLERANCE, search.tolerance**2)
+        error = np.maximum(length / search.tolerance, np.sqrt(np.abs(off_path) / path_tolerance))
         self.exact[rows] |= ~rose | (error > np.maximum(1, _SLOW_CONTRACTION * search.error))
 
         forward = moves[:, 0] / np.maximum(1, length / _LONGEST_STEP)[:, None]

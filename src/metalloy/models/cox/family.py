@@ -1,6 +1,5 @@
 """A survival trait's partial likelihood, for any design."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -8,16 +7,20 @@ from numpy.typing import NDArray
 
 from metalloy.errors import InputError
 from metalloy.models.base import Floats, Genotypes, Indices
-from metalloy.models.batches.design import CHUNK, Coding, Design, batched, lane_zeros, unbatched
-from metalloy.models.batches.null import NullModel, fit_null, orthonormal
+from metalloy.models.batches.design import CHUNK, Design, batched, lane_zeros, unbatched
 from metalloy.models.batches.profiler import Evaluation
 from metalloy.models.cox import kernels
 from metalloy.models.cox.risk_sets import risk_sets
+from metalloy.models.simd import DOUBLE_LANES
 
 Ties = Literal["efron", "breslow"]
 
 
 class CoxFamily:
+    """A sample is at risk after `entry` up to and including `time`, within its stratum."""
+
+    has_intercept = False
+
     def __init__(
         self,
         time: Floats,
@@ -33,14 +36,6 @@ class CoxFamily:
             raise InputError(f"ties is {ties!r}; use 'efron' or 'breslow'.")
         strata = np.zeros(len(time)) if strata is None else strata
         self.order, self.sets = risk_sets(time, self.event, entry, strata, ties == "efron")
-
-    def null_model(
-        self, covariates: Floats, coding: Coding, shared: Sequence[int] = ()
-    ) -> NullModel:
-        # The baseline hazard absorbs a constant: it goes in first, to centre the rest, and is cut.
-        columns = np.column_stack([np.ones(len(covariates)), covariates])
-        basis, scale = orthonormal(columns, [1 + j for j in shared])
-        return fit_null(self, coding, basis[self.order, 1:], scale)
 
     def evaluate(
         self, design: Design, genotypes: Genotypes, rows: Indices, point: Floats, directions: Floats
@@ -58,14 +53,7 @@ class CoxFamily:
     ) -> tuple[Evaluation, Floats, Floats]:
         """The evaluation, and the `skew` and `k4` of `kernels.Sums`."""
         lanes = batched(rows)
-        batches, samples, columns = len(lanes), len(design.offset), point.shape[1]
-        work = kernels.Workspace(
-            calls=lane_zeros(samples),
-            weights=lane_zeros(samples),
-            moves=lane_zeros(samples),
-            hazards=lane_zeros(self.sets.slots[-1] + 1, 3),
-            shares=lane_zeros(3, CHUNK),
-        )
+        batches, columns, work = len(lanes), point.shape[1], self._workspace(CHUNK)
         sums = kernels.Sums(
             log_likelihood=lane_zeros(batches),
             gradient=lane_zeros(batches, columns),
@@ -78,3 +66,28 @@ class CoxFamily:
         )
         *evaluation, third, fourth = (unbatched(values, len(rows)) for values in sums)
         return Evaluation(*evaluation), third, fourth
+
+    def influences(self, design: Design) -> tuple[Floats, Floats]:
+        count = len(self.order)
+        work = self._workspace(len(design.offset))
+        work.weights[:count] = np.exp(design.offset[:count, None])
+        events = np.flatnonzero(self.sets.event)
+        slots = self.sets.slots[self.sets.steps_at_risk[events, 0]]
+        coupling, score = np.zeros((2, len(self.event), design.covariates.shape[1]))
+        for first in range(0, design.covariates.shape[1], DOUBLE_LANES):
+            chosen = slice(first, first + DOUBLE_LANES)
+            columns = design.covariates[:, chosen]
+            lanes = slice(columns.shape[1])
+            work.moves[:, lanes] = columns
+            kernels.sweep(self.sets, work, *lane_zeros(2))
+            means = work.hazards[slots, 1, lanes] / work.hazards[slots, 0, lanes]
+            kernels.accumulate(self.sets, work.hazards)
+            kernels.share_out(self.sets, work, 0, count)
+            coupling[self.order, chosen] = work.shares[1, :count, lanes]
+            score[self.order[events], chosen] = columns[events] - means
+        return coupling, score - coupling
+
+    def _workspace(self, shared_out_at_once: int) -> kernels.Workspace:
+        calls, weights, moves = lane_zeros(3, len(self.sets.event))
+        hazards = lane_zeros(self.sets.slots[-1] + 1, 3)
+        return kernels.Workspace(calls, weights, moves, hazards, lane_zeros(3, shared_out_at_once))

@@ -72,11 +72,11 @@ def evaluate(
                     gather(design, start, genotypes, rows[batch], calls)
                     _weigh(design, start, calls, points[batch], work.weights[start:])
                 combine(design, start, calls, directions[batch, d], work.moves[start:])
-            _sweep(sets, work, sums.log_likelihood[batch], sums.k4[batch])
-            _accumulate(sets, work.hazards)
+            sweep(sets, work, sums.log_likelihood[batch], sums.k4[batch])
+            accumulate(sets, work.hazards)
             for start in range(0, len(work.calls), CHUNK):
                 calls = work.calls[start : start + CHUNK]
-                _share_out(sets, work, start, len(calls))
+                share_out(sets, work, start, len(calls))
                 if d == 0:
                     project(design, start, calls, work.shares[0], sums.gradient[batch])
                 project(design, start, calls, work.shares[1], sums.products[batch, d])
@@ -151,7 +151,7 @@ def _describe(risk_set: Moments, weight: Vector) -> tuple[Hazards, Vector]:
 
 
 @kernel(allocates=False)
-def _sweep(sets: RiskSets, work: Workspace, log_likelihood: Floats, k4: Floats) -> None:
+def sweep(sets: RiskSets, work: Workspace, log_likelihood: Floats, k4: Floats) -> None:
     """Store each step's hazards, and the lanes' log-likelihoods and fourth cumulants."""
     weights, moves = work.weights, work.moves
     zero = spread_double(0.0)
@@ -199,7 +199,7 @@ def _sweep(sets: RiskSets, work: Workspace, log_likelihood: Floats, k4: Floats) 
 
 
 @kernel(allocates=False)
-def _accumulate(sets: RiskSets, hazards: Floats) -> None:
+def accumulate(sets: RiskSets, hazards: Floats) -> None:
     """Turn each step's hazards into cumulative ones, over its stratum up to its time."""
     zero = spread_double(0.0)
     earlier = (zero, zero, zero)
@@ -214,7 +214,7 @@ def _accumulate(sets: RiskSets, hazards: Floats) -> None:
 
 
 @kernel(allocates=False)
-def _share_out(sets: RiskSets, work: Workspace, start: int, count: int) -> None:
+def share_out(sets: RiskSets, work: Workspace, start: int, count: int) -> None:
     """Each sample's term in the first, second and third derivatives."""
     event, exit_slot = sets.event[start:], sets.exit_slot[start:]
     entry_slot = sets.entry_slot[start:]

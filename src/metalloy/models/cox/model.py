@@ -13,14 +13,14 @@ from metalloy.models.cox.edge import confirm_edges
 from metalloy.models.cox.family import CoxFamily, Ties
 from metalloy.models.maximise import maximise
 
-# The score's variance needs less precision than a standard error.
-_NULL_TOLERANCE = 4 * TOLERANCE
+# At zero effect the last step is corrected for, which leaves an error of its square.
+_NULL_TOLERANCE = 2e-3
 # Firth's penalty takes differences of the information.
-_EDGE_TOLERANCE = 1e-3 * TOLERANCE
+_EDGE_TOLERANCE = TOLERANCE / 10
 
 
 class CoxModel:
-    """A sample is at risk after `entry` up to and including `time`, within its stratum."""
+    """`covariates` is (samples, p), on any scale. The rest is as for `CoxFamily`."""
 
     def __init__(
         self,
@@ -32,7 +32,7 @@ class CoxModel:
         ties: Ties = "efron",
     ) -> None:
         self._family = CoxFamily(time, event, entry, strata, ties)
-        self._null = self._family.null_model(covariates, Coding.additive(len(time)))
+        self._null = NullModel(self._family, covariates, Coding.additive(len(time)))
 
     def likelihood(self, genotypes: Genotypes) -> "CoxLikelihood":
         return CoxLikelihood(self._family, self._null, genotypes)
@@ -41,7 +41,7 @@ class CoxModel:
 class CoxLikelihood:
     def __init__(self, family: CoxFamily, null: NullModel, genotypes: Genotypes) -> None:
         self._family, self._null, self._genotypes = family, null, genotypes
-        self._profiler = null.profiler(len(genotypes))
+        self._profiler = null.profiler(genotypes)
         self._null_log_likelihood, self.scores = self._refit_null()
 
     def profile(self, rows: Indices, beta: Floats) -> Profile:
@@ -55,12 +55,9 @@ class CoxLikelihood:
 
     def _refit_null(self) -> tuple[Floats, Scores]:
         """Each variant's null log-likelihood on its called samples, and its scores there."""
-        count, columns = len(self._genotypes), 1 + self._profiler.nuisance.shape[1]
-        direction, skew, k4 = (
-            np.zeros((count, columns)),
-            np.zeros((count, columns)),
-            np.zeros(count),
-        )
+        count, terms = self._profiler.nuisance.shape
+        last_point, last_direction, skew = np.zeros((3, count, 1 + terms))
+        k4 = np.zeros(count)
 
         def evaluate(rows: Indices, point: Floats, directions: Floats) -> Evaluation:
             # Only the profile's own direction moves the effect; the others build Hessians.
@@ -69,21 +66,22 @@ class CoxLikelihood:
                 self._null.design, self._genotypes, rows, point, directions, along_profile
             )
             if along_profile:
-                direction[rows], skew[rows], k4[rows] = directions[:, 0], third, fourth
+                last_point[rows], last_direction[rows] = point, directions[:, 0]
+                skew[rows], k4[rows] = third, fourth
             return evaluation
 
         value, slope, information = self._profiler.profile(
             evaluate, np.arange(count), np.zeros((count, 1)), _NULL_TOLERANCE
         )
+        # Third derivatives carry the variance and k3 over the last step, which was not evaluated.
         bend = skew[:, 1:]
-        last_turn = self._profiler.path[:, 0] + direction[:, 1:]
-        k3 = (skew * direction).sum(axis=1) - 3 * (bend * last_turn).sum(axis=1)
-        k4 -= 3 * (bend * bend).sum(axis=1)
-        status = self._status(information[:, 0, 0])
-        score, variance, k3, k4 = (
-            np.where(status == Status.OK, values, 0.0)
-            for values in (slope[:, 0], information[:, 0, 0], k3, k4)
-        )
+        step = self._profiler.nuisance - last_point[:, 1:]
+        turn = self._profiler.path[:, 0] + last_direction[:, 1:]
+        variance = information[:, 0, 0] + np.vecdot(bend, step)
+        k3 = np.vecdot(skew, last_direction) - 3 * np.vecdot(bend, turn)
+        k4 -= 3 * np.vecdot(bend, bend)
+        status = self._status(variance)
+        score, variance, k3, k4 = np.where(status == Status.OK, [slope[:, 0], variance, k3, k4], 0)
         self._profiler.bend[:, 0] = np.nan_to_num(bend)
         return value, Scores(score, variance, k3, k4, self._edges(score, variance), status)
 

@@ -7,69 +7,11 @@ from metalloy.jit import kernel
 from metalloy.models.base import Floats, Genotypes, Indices
 from metalloy.models.batches.design import CHUNK, Design, coded, gather, project
 from metalloy.models.linalg import cholesky, dot, solve_lower
-from metalloy.models.simd import LANES, Vector, load, spread, store, total, where
-from metalloy.models.tiles import GROUP, QUAD, TILE, Singles, accumulate, contract, drain, read_tile
+from metalloy.models.simd import load, store, where
 
-# Moving float32 sums to float64 this often keeps their error from growing with the samples.
-_TILES_PER_DRAIN = 64
 # A covariate with less than this share of its variance left on the called samples is dropped.
 _DEPENDENT = 1e-10
 _MISSING_AT_ONCE = 200  # not a power of two, so that rows do not compete for cache sets
-
-
-@kernel(allocates=False)
-def single_products(
-    basis: Singles,
-    genotypes: Genotypes,
-    values: Singles,
-    sums: Singles,
-    squares: Singles,
-    centres: Singles,
-    products: Floats,
-) -> None:
-    """Add the roughly centred calls' products to `products` (variants, 1 + columns), in float32.
-
-    The first is with themselves. The rest is scratch: values (QUAD, TILE), sums (GROUP, columns *
-    LANES), squares (GROUP, LANES) and centres (GROUP).
-    """
-    for group in range(0, len(genotypes), GROUP):
-        size = min(GROUP, len(genotypes) - group)
-        for tile in range(len(basis)):
-            for quad in range(0, size, QUAD):
-                for row in range(min(QUAD, size - quad)):
-                    member, variant = quad + row, group + quad + row
-                    read_tile(genotypes, variant, tile, values, row)
-                    if tile == 0:
-                        centres[member] = _centre(values, row)
-                    accumulate(squares, member, 0, _subtract(values, row, centres[member]))
-                contract(basis[tile], values, sums[quad : quad + QUAD])
-            if (tile + 1) % _TILES_PER_DRAIN == 0 or tile + 1 == len(basis):
-                for member in range(size):
-                    drain(squares, member, products[group + member, :1])
-                    drain(sums, member, products[group + member, 1:])
-
-
-@kernel(inline=True)
-def _centre(values: Singles, row: int) -> float:
-    """The tile's mean call to the nearest eighth, so that hard calls' squares stay exact."""
-    called = calls = spread(0.0)
-    for i in range(0, TILE, LANES):
-        call = load(values, (row, i))
-        called += where(call < 0.0, 0.0, 1.0)
-        calls += where(call < 0.0, 0.0, call)
-    return np.rint(8 * total(calls) / max(total(called), 1)) / 8
-
-
-@kernel(inline=True)
-def _subtract(values: Singles, row: int, centre: float) -> Vector:
-    """Centre the calls, zero the missing ones, and return the sum of their squares."""
-    squares = spread(0.0)
-    for i in range(0, TILE, LANES):
-        call = load(values, (row, i))
-        centred = where(call < 0.0, 0.0, call - centre)
-        squares += centred * centred
-        store(values, (row, i), centred)
-    return squares
 
 
 @kernel(allocates=False)

@@ -5,10 +5,8 @@ from numpy.typing import NDArray
 
 from metalloy.models.base import Fits, Floats, Genotypes, Indices, Profile, Scores, Status
 from metalloy.models.batches.design import Coding, is_monomorphic
-from metalloy.models.linear import kernels
 from metalloy.models.linear.squares import NO_VARIATION, LeastSquares, Squares
-from metalloy.models.simd import LANES
-from metalloy.models.tiles import GROUP, QUAD, TILE, aligned_zeros, scratch, tiled
+from metalloy.models.products import CentredProducts
 
 # Float32 products are good to about 1e-6 of their size. A fit that would magnify that error more
 # than this, by cancellation or a strong signal, is redone in float64.
@@ -20,10 +18,10 @@ class LinearModel:
 
     def __init__(self, covariates: Floats, trait: Floats) -> None:
         self._least_squares = LeastSquares(covariates, trait, Coding.additive(len(trait)))
-        self._tiles = tiled(self._least_squares.basis)
+        self._products = CentredProducts(self._least_squares.basis)
 
     def likelihood(self, genotypes: Genotypes) -> "LinearLikelihood":
-        products = self._single_products(genotypes)
+        products = self._products(genotypes)[0][:, None]
         squares = self._least_squares.adjusted(genotypes, np.arange(len(genotypes)), products)
         redo = np.flatnonzero(~_is_precise(squares, products[:, 0, 0]))
         if len(redo):
@@ -32,20 +30,6 @@ class LinearModel:
             ):
                 rough[redo] = exact
         return LinearLikelihood(squares, self._least_squares, genotypes)
-
-    def _single_products(self, genotypes: Genotypes) -> Floats:
-        products = np.zeros((len(genotypes), 1 + self._least_squares.basis.shape[1]))
-        values, sums, squares = (
-            scratch(1, rows, length)[0]
-            for rows, length in (
-                (QUAD, TILE),
-                (GROUP, self._tiles.shape[1] * LANES),
-                (GROUP, LANES),
-            )
-        )
-        centres = aligned_zeros(GROUP)
-        kernels.single_products(self._tiles, genotypes, values, sums, squares, centres, products)
-        return products[:, None]
 
 
 def _is_precise(squares: Squares, unadjusted: Floats) -> NDArray[np.bool_]:

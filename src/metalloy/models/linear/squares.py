@@ -32,8 +32,7 @@ class LeastSquares:
     def __init__(
         self, covariates: Floats, trait: Floats, coding: Coding, shared: Sequence[int] = ()
     ) -> None:
-        columns = np.column_stack([np.ones(len(trait)), covariates])
-        basis, self.shared_scale = orthonormal(columns, shared)
+        basis, self.shared_scale = orthonormal(covariates, shared)
         coefficients = basis.T @ trait
         residual = trait - basis @ coefficients
         residual -= basis @ (basis.T @ residual)
@@ -43,6 +42,7 @@ class LeastSquares:
                 "The trait does not vary once the covariates are fitted. Check that it is not"
                 " constant or among the covariates, and that samples outnumber covariates."
             )
+        self.shared_information = np.eye(len(shared)) * len(trait) / self.trait_scale**2
         self.floor = rounding_floor(len(trait))
         own = basis.shape[1] - len(shared)
         self.shared_estimates = np.linalg.solve(self.shared_scale, coefficients[own:])
