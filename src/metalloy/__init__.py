@@ -7,12 +7,21 @@ from metalloy.errors import InputError
 
 if TYPE_CHECKING:
     from metalloy.settings.analysis import Trait as Trait
+    from metalloy.settings.pool import PoolSettings as PoolSettings
+    from metalloy.settings.pool import Summary as Summary
+    from metalloy.settings.pool import SummarySettings as SummarySettings
     from metalloy.steps.api import assoc as assoc
     from metalloy.steps.api import joint as joint
     from metalloy.steps.compare import compare as compare
     from metalloy.steps.export import export as export
+    from metalloy.steps.mixed import mixed as mixed
+    from metalloy.steps.pool import pool as pool
     from metalloy.steps.report import write_report as write_report
+    from metalloy.steps.reproduce import reproduce as reproduce
     from metalloy.steps.split import split as split
+    from metalloy.steps.studies import studies_from_counts as studies_from_counts
+    from metalloy.steps.studies import studies_from_estimates as studies_from_estimates
+    from metalloy.steps.studies import studies_from_rows as studies_from_rows
     from metalloy.workflow.examples import demo as demo
     from metalloy.workflow.examples import init as init
     from metalloy.workflow.run import dry_run as dry_run
@@ -30,9 +39,18 @@ _API: dict[str, str] = {
     "Trait": "metalloy.settings.analysis",
     "assoc": "metalloy.steps.api",
     "joint": "metalloy.steps.api",
+    "pool": "metalloy.steps.pool",
+    "PoolSettings": "metalloy.settings.pool",
+    "Summary": "metalloy.settings.pool",
+    "SummarySettings": "metalloy.settings.pool",
     "split": "metalloy.steps.split",
     "export": "metalloy.steps.export",
     "compare": "metalloy.steps.compare",
+    "mixed": "metalloy.steps.mixed",
+    "reproduce": "metalloy.steps.reproduce",
+    "studies_from_counts": "metalloy.steps.studies",
+    "studies_from_estimates": "metalloy.steps.studies",
+    "studies_from_rows": "metalloy.steps.studies",
 }
 
 __all__ = ["InputError", *_API]

@@ -5,6 +5,7 @@ their cohorts' correlation times both standard errors, and pooling is generalise
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -31,6 +32,24 @@ def correlated_random_effects(
     """The same with DerSimonian and Laird's moment estimate of tau2 added to each variance."""
     mean, tau2 = _fit(beta, standard_error, correlation, random=True)
     return Random(mean.beta, mean.standard_error, mean.neg_log10_p, tau2)
+
+
+def correlated_subgroups(
+    beta: Floats, standard_error: Floats, correlation: Floats, groups: Sequence[Sequence[int]]
+) -> Fixed:
+    """As `correlated_mean`, with Q and the count being those between the groups of cohorts.
+
+    That Q is the fall in the residual sum of squares when each group gets a mean of its own.
+    """
+    effects, errors = as_tables(beta, standard_error)
+    membership = np.zeros((len(groups), len(correlation)))
+    for row, cohorts in zip(membership, groups, strict=True):
+        row[list(cohorts)] = 1.0
+    residual = np.empty(len(effects))
+    _fit_groups(effects, errors, *as_tables(correlation), membership, residual)
+    common = correlated_mean(effects, errors, correlation)
+    present = (~np.isnan(effects + errors) @ membership.T > 0).sum(axis=1)
+    return common._replace(q=np.maximum(common.q - residual, 0.0), n_cohorts=present)
 
 
 def null_moments(z: Floats) -> Floats:
@@ -112,6 +131,31 @@ def _fit_block(
         results[2, v] = q if count else math.nan
         results[3, v] = count
         results[4, v] = tau2 if count else math.nan
+
+
+@kernel
+def _fit_groups(
+    beta: Floats, error: Floats, correlation: Floats, membership: Floats, residual: Floats
+) -> None:
+    """The residual sum of squares, by orthogonalising the whitened groups and then the effects."""
+    groups = len(membership)
+    for v in range(len(beta)):
+        cohorts, count = np.empty(beta.shape[1], np.int64), 0
+        for k in range(beta.shape[1]):
+            cohorts[count] = k
+            count += not math.isnan(beta[v, k] + error[v, k])
+        factor, columns = np.empty((count, count)), np.empty((groups + 1, count))
+        _factorise(correlation, cohorts[:count], error[v], 0.0, factor)
+        for g, column in enumerate(columns):
+            for i, k in enumerate(cohorts[:count]):
+                column[i] = (membership[g, k] if g < groups else beta[v, k]) / error[v, k]
+            solve_lower(factor, column)
+            for earlier in columns[:g]:
+                size = dot(earlier, earlier)
+                share = dot(earlier, column) / size if size > 0.0 else 0.0
+                for i in range(count):
+                    column[i] -= share * earlier[i]
+        residual[v] = dot(columns[groups], columns[groups])
 
 
 @kernel(allocates=False)

@@ -12,7 +12,6 @@ from metalloy.pooling.fixed import as_tables, inverse_variance, weighted_mean
 from metalloy.pooling.pvalues import (
     LN10,
     chi_square_neg_log10_p,
-    normal_neg_log10_p,
     t_neg_log10_p,
 )
 

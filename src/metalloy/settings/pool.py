@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from metalloy.errors import InputError
-from metalloy.settings import setting
-from metalloy.settings.analysis import _normalise as normalise
+from metalloy.settings import normalise, setting
 
 Tau2Method = Literal["dl", "reml", "ml", "pm"]
 
@@ -166,7 +165,7 @@ class Summary:
 
     name: str
     sources: tuple[Any, ...]
-    settings: SummarySettings = SummarySettings()  # noqa: RUF009 (frozen)
+    settings: SummarySettings = SummarySettings()
 
     def __post_init__(self) -> None:
         sources = self.sources if isinstance(self.sources, tuple | list) else [self.sources]

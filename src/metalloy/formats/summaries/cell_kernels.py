@@ -1,0 +1,317 @@
+"""Kernels that find the cells of delimited text, and read them a column at a time.
+
+`data` is whole lines followed by at least PADDING more bytes. `breaks` holds the offset before the
+first cell and that of each separator or line end, so a column is an offset into it and a stride.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from metalloy.formats.words import load_byte, load_word, store_word, trailing_zeros
+from metalloy.jit import kernel
+from metalloy.pooling.codes import BASES, FIRST_DIGIT, NO_ALLELE, SEVERAL_ALLELES
+
+Bytes = NDArray[np.uint8]
+Offsets = NDArray[np.int32]
+
+PADDING = 64
+TAB, NEWLINE, RETURN, BLANK, QUOTE, HASH, PLUS, COMMA, MINUS, ZERO, NINE = b'\t\n\r "#+,-09'
+_LOWER_CASE = 0x20
+_EVERY_BYTE = 0x0101010101010101
+_POWERS_OF_TEN = np.array([float(f"1e{power}") for power in range(301)])
+_LN10 = math.log(10.0)
+_NA = int.from_bytes(b"na", "little")
+_HASHED = 1 << 31
+_u = np.uint64
+
+
+def _single_letter_alleles() -> NDArray[np.uint32]:
+    codes = np.full(256, _HASHED, np.uint32)
+    codes[list(b".0?")] = NO_ALLELE
+    codes[list(b"1234")] = np.arange(FIRST_DIGIT, FIRST_DIGIT + 4)
+    codes[list(BASES.encode())] = codes[list(BASES.lower().encode())] = np.arange(1, 5)
+    return codes
+
+
+_SINGLE_LETTER_ALLELES = _single_letter_alleles()
+
+
+@intrinsic
+def _matches(_: Any, data: Any, offset: Any, byte: Any) -> Any:
+    """A bit for each of the 64 bytes from `offset` that equals `byte`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, index = ir.VectorType(ir.IntType(8), 64), ir.IntType(32)
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        address = builder.bitcast(builder.gep(array.data, [arguments[1]]), vector.as_pointer())
+        one = builder.insert_element(vector(None), arguments[2], index(0))
+        spread = builder.shuffle_vector(one, one, ir.VectorType(index, 64)(None))
+        equal = builder.icmp_unsigned("==", builder.load(address, align=1), spread)
+        return builder.bitcast(equal, ir.IntType(64))
+
+    return types.uint64(data, types.int64, types.uint8), generate
+
+
+@kernel(allocates=False)
+def split_regular(
+    data: Bytes, size: int, separator: int, width: int, tidied: bool, breaks: Offsets
+) -> int:
+    """Fill `breaks` and count the rows, or return -1 if the text needs `tidy` first."""
+    breaks[0] = -1
+    count, lines, previous = 1, 0, _u(1)
+    for offset in range(0, size, 64):
+        inside = ~_u(0) >> _u(max(0, offset + 64 - size))
+        ends = _matches(data, offset, NEWLINE) & inside
+        found = (_matches(data, offset, separator) & inside) | ends
+        odd = _matches(data, offset, QUOTE) | _matches(data, offset, RETURN)
+        odd |= (_matches(data, offset, BLANK) | _matches(data, offset, TAB)) & ~found
+        if separator == BLANK:
+            odd |= found & ((found << _u(1)) | previous)
+            previous = found >> _u(63)
+        if odd & inside and not tidied:
+            return -1
+        while found:
+            breaks[_u(count)] = offset + trailing_zeros(np.int64(found))
+            found &= found - _u(1)
+            count += 1
+        while ends:
+            ends &= ends - _u(1)
+            lines += 1
+    if count - 1 != lines * width:
+        return -1
+    for row in range(0 if tidied else lines):
+        first = load_byte(data, breaks[row * width] + 1)
+        if first in (HASH, separator) or load_byte(data, breaks[(row + 1) * width]) != NEWLINE:
+            return -1
+    return lines
+
+
+@kernel(allocates=False)
+def tidy(
+    data: Bytes, size: int, separator: int, width: int, out: Bytes, rows: Offsets
+) -> tuple[int, int, int]:
+    """Rewrite text as `width` bare cells a line, separated by tabs.
+
+    Comments and empty rows go, as do quotes and blanks around cells. `rows` gets each row's line
+    and its own count of cells. Returns the size of the text, its rows and the lines of `data`.
+    """
+    at = written = count = line = 0
+    while at < size:
+        line_start, cells, filled = written, 0, 0
+        comment = load_byte(data, at) == HASH
+        while True:
+            start = written
+            at, written = _copy_cell(data, at, separator, out, written)
+            last = load_byte(data, at) in (NEWLINE, RETURN)
+            if not (last and separator == BLANK and written == start):
+                cells += 1
+                filled = cells if written > start else filled
+                written = written + 1 if cells <= width else start
+                out[_u(written - 1)] = TAB
+            at += 1
+            if last:
+                break
+        at += at < size and load_byte(data, at - 1) == RETURN and load_byte(data, at) == NEWLINE
+        if comment or not filled:
+            written = line_start
+        else:
+            for _ in range(cells, width):
+                out[_u(written)] = TAB
+                written += 1
+            out[_u(written - 1)] = NEWLINE
+            rows[count, 0], rows[count, 1] = line, max(filled, min(cells, width))
+            count += 1
+        line += 1
+    return written, count, line
+
+
+@kernel(inline=True, allocates=False)
+def _copy_cell(data: Bytes, at: int, separator: int, out: Bytes, written: int) -> tuple[int, int]:
+    """Copy the cell at `at`. Returns the offsets of what ends it, in `data` and in `out`."""
+    byte = load_byte(data, at)
+    while byte == BLANK or (byte == TAB and separator != TAB):
+        at += 1
+        byte = load_byte(data, at)
+    quoted, kept = False, written
+    while byte != NEWLINE and byte != RETURN:
+        byte = np.uint8(BLANK) if byte == TAB and (quoted or separator != TAB) else byte
+        if byte == separator and not quoted:
+            break
+        if byte == QUOTE and (quoted or written == kept):
+            quoted = not quoted
+        else:
+            out[_u(written)] = byte
+            written += 1
+        at += 1
+        byte = load_byte(data, at)
+    while written > kept and out[_u(written - 1)] == BLANK:
+        written -= 1
+    return at, written
+
+
+@kernel(inline=True, allocates=False)
+def _span(breaks: Offsets, stride: int, row: int) -> tuple[int, int]:
+    return np.int64(breaks[_u(row * stride)]) + 1, np.int64(breaks[_u(row * stride + 1)])
+
+
+@kernel(inline=True, allocates=False)
+def _digits(data: Bytes, at: int, value: float) -> tuple[float, int]:
+    """Append the digits at `at` to `value`, eight at a time, and say where they end."""
+    count = 8
+    while count == 8:
+        word = _u(load_word(data, at)) ^ _u(ZERO * _EVERY_BYTE)
+        others = ((word + _u(0x76 * _EVERY_BYTE)) | word) & (_u(_EVERY_BYTE) << _u(7))
+        count = trailing_zeros(np.int64(others)) >> 3
+        word = word << _u(32 - 4 * count) << _u(32 - 4 * count)
+        word = (word * _u(10) + (word >> _u(8))) & _u(0x00FF00FF00FF00FF)
+        word = (word * _u(100) + (word >> _u(16))) & _u(0x0000FFFF0000FFFF)
+        word = (word * _u(10000) + (word >> _u(32))) & _u(0xFFFFFFFF)
+        value = value * _POWERS_OF_TEN[_u(count)] + np.int64(word)
+        at += count
+    return value, at
+
+
+@kernel(allocates=False)
+def read_numbers(
+    data: Bytes, breaks: Offsets, stride: int, point: int, log_tiny: bool, out: NDArray[np.float64]
+) -> int:
+    """Fill `out`, with NaN for words such as NA. Returns the first malformed row, or -1.
+
+    With `log_tiny`, a number too small for a float becomes its natural log.
+    """
+    malformed = -1
+    for row in range(len(out)):
+        start, end = _span(breaks, stride, row)
+        sign = load_byte(data, start)
+        first = start + ((sign == MINUS) | (sign == PLUS))
+        value, at = _digits(data, first, 0.0)
+        digits, power = at - first, 0.0
+        if load_byte(data, at) == point and at < end:
+            value, fraction_end = _digits(data, at + 1, value)
+            digits, power, at = fraction_end - first - 1, at + 1.0 - fraction_end, fraction_end
+        if digits and load_byte(data, at) | _LOWER_CASE == ord("e"):
+            after = load_byte(data, at + 1)
+            first = at + 1 + ((after == MINUS) | (after == PLUS))
+            exponent, exponent_end = _digits(data, first, 0.0)
+            power += -exponent if after == MINUS else exponent
+            at = exponent_end if exponent_end > first else at
+        if not digits or at != end:
+            value = math.nan
+            if malformed < 0 and _looks_numeric(data, start, end):
+                malformed = row
+        elif -len(_POWERS_OF_TEN) < power <= 0.0:
+            value /= _POWERS_OF_TEN[_u(np.int64(-power))]
+        elif log_tiny and value > 0.0 and power < 0.0:
+            value = min(math.log(value) + power * _LN10, 0.0)
+        elif value > 0.0:
+            value = value * 10.0 ** (power // 2) * 10.0 ** (power - power // 2)
+        out[row] = value * (1 - 2 * (sign == MINUS))
+    return malformed
+
+
+@kernel(allocates=False)
+def _looks_numeric(data: Bytes, start: int, end: int) -> bool:
+    """Whether a digit comes before any letter, as it does not in NA or in a repeated header."""
+    for at in range(start, end):
+        if ZERO <= data[at] <= NINE:
+            return True
+        if ord("a") <= data[at] | _LOWER_CASE <= ord("z"):
+            break
+    return False
+
+
+@kernel(inline=True, allocates=False)
+def _hash(data: Bytes, start: int, end: int, fold: int) -> int:
+    """64 bits from a cell, with `fold` set in every byte. Equal only for equal short cells."""
+    mixed = _u(end - start)
+    for at in range(start, end, 8):
+        word = _u(load_word(data, at) | fold * _EVERY_BYTE) << _u(8 * max(0, at + 8 - end))
+        mixed = (mixed ^ word ^ (word >> _u(32))) * _u(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> _u(29)
+    return np.int64(mixed)
+
+
+@kernel(allocates=False)
+def read_categories(
+    data: Bytes,
+    breaks: Offsets,
+    stride: int,
+    table: Offsets,
+    kinds: NDArray[np.int64],
+    out: NDArray[np.int64],
+) -> int:
+    """Number the distinct cells in `out`, note each one's first row and hash in `kinds`, and count.
+
+    `table` is all -1, with a power-of-two size above the count of rows.
+    """
+    count = 0
+    for row in range(len(out)):
+        start, end = _span(breaks, stride, row)
+        key = _hash(data, start, end, 0)
+        slot = key & (len(table) - 1)
+        while table[slot] >= 0 and kinds[table[slot], 1] != key:
+            slot = (slot + 1) & (len(table) - 1)
+        if table[slot] < 0:
+            table[slot], kinds[count, 0], kinds[count, 1] = count, row, key
+            count += 1
+        out[row] = table[slot]
+    return count
+
+
+@kernel(allocates=False)
+def read_alleles(
+    data: Bytes, breaks: Offsets, stride: int, keep_case: bool, out: NDArray[np.uint32]
+) -> None:
+    """The codes of pooling.codes."""
+    for row in range(len(out)):
+        start, end = _span(breaks, stride, row)
+        code = _SINGLE_LETTER_ALLELES[load_byte(data, start)] if end - start == 1 else _HASHED
+        if code == _HASHED:
+            code |= _hash(data, start, end, 0 if keep_case else _LOWER_CASE) & (_HASHED - 1)
+            for at in range(start, end):
+                code = SEVERAL_ALLELES if load_byte(data, at) == COMMA else code
+            pair = (load_word(data, start) | _LOWER_CASE * _EVERY_BYTE) & 0xFFFF
+            if start == end or (end - start == 2 and pair == _NA):
+                code = NO_ALLELE
+        out[row] = code
+
+
+@kernel(inline=True, allocates=False)
+def _append(data: Bytes, start: int, end: int, out: Bytes, written: int) -> int:
+    store_word(out, written, load_word(data, start))
+    store_word(out, written + 8, load_word(data, start + 8))
+    for at in range(16, end - start, 8):
+        store_word(out, written + at, load_word(data, start + at))
+    return written + end - start
+
+
+@kernel(allocates=False)
+def join_cells(
+    data: Bytes, breaks: tuple[Offsets, ...], strides: tuple[int, ...], out: Bytes, ends: Offsets
+) -> None:
+    """Write a tab-separated line for each row from the given columns, and note where each ends."""
+    written = 0
+    for row in range(len(ends)):
+        for column in range(len(strides)):
+            start, end = _span(breaks[column], strides[column], row)
+            written = _append(data, start, end, out, written) + 1
+            out[_u(written - 1)] = TAB
+        out[_u(written - 1)] = NEWLINE
+        ends[row] = written
+
+
+@kernel(allocates=False)
+def take_lines(
+    data: Bytes, ends: Offsets, rows: NDArray[np.int64], out: Bytes, new_ends: Offsets
+) -> None:
+    """Copy the lines `rows` of the text from `join_cells`."""
+    written = 0
+    for i, row in enumerate(rows):
+        start = np.int64(ends[row - 1]) if row else 0
+        new_ends[i] = written = _append(data, start, np.int64(ends[row]), out, written)
