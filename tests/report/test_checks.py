@@ -193,7 +193,7 @@ def test_a_sparser_cohort_lacks_nothing():
 
 
 def test_a_high_share_of_dropped_rows():
-    dropped = {"cohort1": {"missing_se": 900}, "cohort2": {"missing_se": 30}}
+    dropped = {"cohort1": {"failed_fit": 900}, "cohort2": {"failed_fit": 30, "low_maf": 900}}
     assert faults(consortium(19), dropped=dropped) == {("cohort1", "dropped_rows"): "warning"}
 
 

@@ -5,6 +5,8 @@ import polars as pl
 from scipy import signal, stats
 
 from metalloy.report.evidence import CohortRecord, gather_evidence
+from metalloy.settings.pool import PoolSettings, Summary, SummarySettings
+from metalloy.steps.pool import pool
 
 _ALLELES = np.array([("A", "G"), ("C", "T"), ("G", "A"), ("T", "C"), ("A", "C"), ("G", "T")])
 
@@ -40,6 +42,16 @@ def consortium(
     return tables
 
 
+def pooled(tables, folder, settings=None, **by_cohort):
+    """Run `pool` on the tables, each with its `SummarySettings` if given, and return its table."""
+    summaries = [
+        Summary(name, (table,), by_cohort.get(name, SummarySettings()))
+        for name, table in tables.items()
+    ]
+    pool(summaries, folder / "meta.tsv.gz", settings or PoolSettings(), threads=1)
+    return folder / "meta.tsv.gz"
+
+
 def evidence_from(tables, dropped=None, **options):
     """What `pool` would hand to the checks, without the cost of pooling."""
     rows = pl.concat(
@@ -50,6 +62,9 @@ def evidence_from(tables, dropped=None, **options):
         neg_log_10_p_value=-pl.col("p_value").log10(),
         sampled=True,
     )
+    if "n_cases" in rows.columns:
+        cases = pl.col("n_cases")
+        rows = rows.with_columns(n_effective=4 * cases * (1 - cases / pl.col("n")))
     records = []
     for name, table in tables.items():
         lost = (dropped or {}).get(name, {})

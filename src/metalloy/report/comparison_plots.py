@@ -44,6 +44,7 @@ def _against_joint(axes: Axes, points: pl.DataFrame) -> None:
     span = (min(limits), max(limits))
     axes.plot(span, span, color=GREY, linewidth=0.7, zorder=1)
     axes.set(xlim=span, ylim=span)
+    axes.locator_params(nbins=4)
 
 
 def _by_count(axes: Axes, agreement: list[dict[str, Any]], statistic: str) -> None:
@@ -53,4 +54,3 @@ def _by_count(axes: Axes, agreement: list[dict[str, Any]], statistic: str) -> No
         x, y = [bins.index(row["mac"]) for row in rows], [row[statistic] for row in rows]
         axes.plot(x, y, color=colour, marker=marker, markersize=5, label=method)
     axes.set_xticks(range(len(bins)), bins)
-    axes.set_ylim(bottom=0)

@@ -33,7 +33,19 @@ class CohortRecord:
     pooled: int
     dropped: Mapping[str, int] = field(default_factory=dict)
     chromosomes: Mapping[str, int] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
     source: Mapping[str, Any] = field(default_factory=dict)
+    dialect: str | None = None
+    mapping: Mapping[str, str] = field(default_factory=dict)
+    linear_scale: bool = False
+    # The lambda that genomic control has divided by.
+    inflation: float = 1.0
+
+    @property
+    def all_settings(self) -> dict[str, Any]:
+        reading = {"format": self.dialect, "columns read": self.mapping}
+        fitting = {"fitted by metalloy": self.source["metalloy_version"]} if self.source else {}
+        return reading | dict(self.settings) | fitting | self.source.get("settings", {})
 
     @property
     def model(self) -> str | None:
@@ -43,11 +55,15 @@ class CohortRecord:
 class CohortResults:
     """Cohorts' results at some variants. `estimates[column]` is (variants, cohorts), NaN if absent.
 
-    `variants` is sorted by position.
+    Unless `variants` are given, they are those of `rows`, sorted by position.
     """
 
-    def __init__(self, rows: pl.DataFrame, cohorts: Sequence[str]) -> None:
-        self.variants = sort_by_position(rows.select(VARIANT).unique(), *VARIANT[2:])
+    def __init__(
+        self, rows: pl.DataFrame, cohorts: Sequence[str], variants: pl.DataFrame | None = None
+    ) -> None:
+        if variants is None:
+            variants = sort_by_position(rows.select(VARIANT).unique(), *VARIANT[2:])
+        self.variants = variants.select(VARIANT)
         self._rows = rows.join(self.variants.with_row_index("row"), on=VARIANT, nulls_equal=True)
         column = self._rows["cohort"].cast(pl.String).cast(pl.Enum(cohorts)).to_physical()
         self._cells = (self._rows["row"].to_numpy(), column.to_numpy())
@@ -67,6 +83,10 @@ class CohortResults:
         own = self["effect_allele_frequency"]
         frequency = np.where(np.isnan(own), median(own, axis=1)[:, None], own)
         return np.minimum(frequency, 1 - frequency)
+
+    @cached_property
+    def effective_n(self) -> Matrix:
+        return np.where(np.isnan(self["n_effective"]), self["n"], self["n_effective"])
 
     @cached_property
     def common(self) -> NDArray[np.bool_]:
@@ -100,10 +120,9 @@ def gather_evidence(
     """`rows` holds one row for each variant and cohort, as `pool` stores them."""
     names = [cohort.name for cohort in cohorts]
     strongest = _strongest(rows)
-    signals = CohortResults(rows_at(rows, strongest), names)
-    regions = signals.variants.join(strongest, on=VARIANT, nulls_equal=True, maintain_order="left")
+    signals = CohortResults(rows_at(rows, strongest), names, strongest)
     sample = CohortResults(rows.filter("sampled").collect(), names)
-    return Evidence(cohorts, sample, signals, regions["region"].to_numpy(), overlap_corrected)
+    return Evidence(cohorts, sample, signals, strongest["region"].to_numpy(), overlap_corrected)
 
 
 def rows_at(rows: pl.LazyFrame, variants: pl.DataFrame) -> pl.DataFrame:

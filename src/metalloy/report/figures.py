@@ -1,5 +1,6 @@
 """What all plots share: colours, style, thinning and saving."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,7 +35,8 @@ _STYLE = {
 @contextmanager
 def saved_figure(png: Path, width: float, height: float) -> Iterator[Figure]:
     """Yield a figure of that size in inches, then save it as `png` and as a PDF beside it."""
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in another script
         figure = Figure(figsize=(width, height), layout="constrained")
         yield figure
         with atomic_path(png) as temporary:
@@ -50,6 +52,11 @@ def scatter(
     """Draw many points. In a PDF they become one image, so that the file opens quickly."""
     style = {"markersize": 3, "markeredgewidth": 0, "rasterized": len(x) > 2000} | style
     axes.plot(x, y, linestyle="none", color=colour, marker=marker, **style)  # type: ignore[arg-type]
+
+
+def label(name: str, longest: int = 24) -> str:
+    """A user's name, cut so that it leaves room for the plot."""
+    return name if len(name) <= longest else name[: longest - 1] + "…"
 
 
 def visible(x: NDArray, y: NDArray, columns: int = 600, rows: int = 600) -> NDArray[np.intp]:

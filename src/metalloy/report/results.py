@@ -1,4 +1,4 @@
-"""Opening the tables that earlier steps wrote."""
+"""Opening the tables that earlier steps wrote, and writing the small ones for people."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -9,9 +9,19 @@ from typing import Any
 import polars as pl
 
 from metalloy.errors import InputError
+from metalloy.formats.atomic import atomic_path
 from metalloy.formats.tables import scan_table
 
-_TEXT = ("chromosome", "effect_allele", "other_allele", "marker", "direction", "status")
+_TEXT = (
+    "cohort",
+    "chromosome",
+    "effect_allele",
+    "other_allele",
+    "marker",
+    "direction",
+    "flags",
+    "status",
+)
 
 
 def scan_result(given: Any, columns: Sequence[str], step: str) -> pl.LazyFrame:
@@ -40,6 +50,13 @@ def reading(given: Any) -> Iterator[None]:
         raise InputError(
             f"{_name(given)}: cannot be read ({cause}). Copy it, or write it, again."
         ) from error
+
+
+def write_sheet(table: pl.DataFrame, path: Path) -> None:
+    """A table for people. An apostrophe keeps a spreadsheet from running a user's text."""
+    text = pl.col(pl.String).exclude("direction").str.replace(r"^\s*[=+@-].", "'$0")
+    with atomic_path(path) as temporary:
+        table.with_columns(text).write_csv(temporary, separator="\t", null_value="NA")
 
 
 def companion(table: Path, suffix: str) -> Path:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from metalloy.errors import InputError
-from metalloy.formats.atomic import atomic_path
 from metalloy.formats.chromosomes import normal_chromosome, sort_by_position
 from metalloy.formats.tables import TableWriter
 from metalloy.report.comparison import (
@@ -21,7 +20,7 @@ from metalloy.report.comparison import (
     summarise,
 )
 from metalloy.report.comparison_plots import plot_comparison
-from metalloy.report.results import companion, reading, scan_result
+from metalloy.report.results import companion, reading, scan_result, write_sheet
 from metalloy.settings import available_threads
 from metalloy.settings.report import HitSettings
 
@@ -69,10 +68,8 @@ def compare(
                 "Give the two results of one trait in one study."
             )
         plot_comparison(table, summary["agreement"], companion(out, ".png"))
-        with atomic_path(companion(out, ".summary.tsv")) as temporary:
-            pl.DataFrame(summary["agreement"], infer_schema_length=None).write_csv(
-                temporary, separator="\t", null_value="NA"
-            )
+        agreement = pl.DataFrame(summary["agreement"], infer_schema_length=None)
+        write_sheet(agreement, companion(out, ".summary.tsv"))
         writer.sidecar.update(settings={"significance": significance}, summary=summary)
     log.info(describe(summary))
     return summary

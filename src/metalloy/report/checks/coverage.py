@@ -1,8 +1,11 @@
 """Is part of a cohort's genome missing, or was much of its file dropped?"""
 
+from collections import Counter
+
 import numpy as np
 
 from metalloy.formats.chromosomes import CHROMOSOMES
+from metalloy.pooling.codes import INTENDED
 from metalloy.report.checks.outcome import Outcome, listed, not_checked
 from metalloy.report.evidence import CohortRecord, Evidence, median
 from metalloy.report.findings import counted
@@ -52,12 +55,12 @@ def check_dropped_rows(evidence: Evidence) -> list[Outcome]:
 
 
 def _judge_dropped_rows(cohort: CohortRecord) -> Outcome:
-    lost = sum(cohort.dropped.values())
+    unusable = Counter({why: n for why, n in cohort.dropped.items() if why not in INTENDED})
+    lost = unusable.total()
     seen = f"{cohort.pooled:,} of its {counted(cohort.rows, 'row')} were pooled."
     if lost <= DROPPED_SHARE * (lost + cohort.pooled):
         return "ok", seen
-    commonest = sorted(cohort.dropped, key=cohort.dropped.__getitem__, reverse=True)
-    reasons = listed([f"{cohort.dropped[reason]:,} for {reason}" for reason in commonest])
+    reasons = listed([f"{count:,} for {why}" for why, count in unusable.most_common()])
     return "warning", (
         f"{seen} {lost / (lost + cohort.pooled):.0%} were dropped as unusable: {reasons}. "
         "The audit file lists them."

@@ -9,10 +9,11 @@ Outcome = tuple[Severity, str]
 
 # Below this many variants a median or a share says little.
 FEWEST_VARIANTS = 30
+NOT_CHECKED = "Not checked"
 
 
 def not_checked(why: str) -> Outcome:
-    return "ok", f"Not checked: {why}."
+    return "ok", f"{NOT_CHECKED}: {why}."
 
 
 def advice(cohort: str, check: str, mend: tuple[str, str] | None = None) -> str:

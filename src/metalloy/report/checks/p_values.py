@@ -1,19 +1,17 @@
 """Do a cohort's p-values fit its estimates, and are they uniform?"""
 
-from statistics import NormalDist
-
 import numpy as np
 
+from metalloy.pooling.inflation import genomic_lambda
 from metalloy.pooling.pvalues import z_from_neg_log10_p
 from metalloy.report.checks.outcome import FEWEST_VARIANTS, Outcome, advice, not_checked
-from metalloy.report.evidence import Evidence, Matrix, median
+from metalloy.report.evidence import CohortRecord, Evidence, Matrix, median
 
 DISAGREEING_SHARE = 0.05
 ERROR_RATIO = 1.5
 HIGHEST_LAMBDA, LOWEST_LAMBDA = 1.1, 0.8
 # Many small true effects raise lambda in step with N, by about this much at most.
 POLYGENIC_LAMBDA_1000 = 1.005
-_NULL_MEDIAN = NormalDist().inv_cdf(0.75) ** 2
 # The relative standard error of lambda from one variant, and how many of them chance may explain.
 _LAMBDA_NOISE, _CHANCE = 2.33, 4.0
 # Rounding, and the gap between a Wald test and a score or likelihood-ratio test, stay below this.
@@ -38,34 +36,45 @@ def _judge_p_values(name: str, from_estimate: Matrix, from_p: Matrix) -> Outcome
     seen = f"P disagrees with beta/SE at {share:.0%} of its common variants."
     ratio = np.median(from_estimate) / np.median(from_p)
     # Either side could be the wrong one, and only beta and SE are pooled.
-    off_null = np.median(from_estimate) / np.sqrt(_NULL_MEDIAN)
+    off_null = np.sqrt(genomic_lambda(from_estimate))
     if min(ratio, off_null) >= ERROR_RATIO or max(ratio, off_null) <= 1 / ERROR_RATIO:
         return "error", (
             f"{seen} Beta/SE is typically {ratio:.3g} times what P implies, so beta or SE is "
             f"wrong: perhaps an odds ratio or a variance. {advice(name, 'p_value')}"
         )
-    return "warning", f"{seen} Check the columns that were read, and which test gave P."
+    return "warning", (
+        f"{seen} Check the columns that were read. If P is from a better test, such as Firth's, "
+        "`se_from_p: true` derives the standard errors from it."
+    )
 
 
 def lambdas(evidence: Evidence) -> tuple[Matrix, Matrix]:
     """Each cohort's lambda at common variants, and that for 1,000 samples (or 1,000 pairs)."""
     sample = evidence.sample
     usable = sample.common & (sample.common.sum(axis=0) >= FEWEST_VARIANTS)
-    inflation = median(np.where(usable, sample["z"] ** 2, np.nan)) / _NULL_MEDIAN
+    inflation = np.array(
+        [genomic_lambda(z[chosen]) for z, chosen in zip(sample["z"].T, usable.T, strict=True)]
+    )
     n, cases = median(sample["n"]), median(sample["n_cases"])
     size = np.where((cases > 0) & (cases < n), 2 * cases * (1 - cases / n), n)
     return inflation, 1 + (inflation - 1) * 1000 / size
 
 
 def check_inflation(evidence: Evidence) -> list[Outcome]:
-    return list(map(_judge_inflation, *lambdas(evidence), evidence.sample.common.sum(axis=0)))
+    variants = evidence.sample.common.sum(axis=0)
+    return list(map(_judge_inflation, evidence.cohorts, *lambdas(evidence), variants))
 
 
-def _judge_inflation(inflation: float, per_thousand: float, variants: int) -> Outcome:
+def _judge_inflation(
+    cohort: CohortRecord, inflation: float, per_thousand: float, variants: int
+) -> Outcome:
     if np.isnan(inflation):
         return not_checked("it has too few common variants")
     scaled = f" ({per_thousand:.3f} per 1,000)" if np.isfinite(per_thousand) else ""
     seen = f"Lambda is {inflation:.3f}{scaled} at {variants:,} common variants."
+    if cohort.inflation > 1:
+        seen += f" Genomic control has divided that by {cohort.inflation:.3f}."
+        inflation /= cohort.inflation
     if abs(np.log(inflation)) < _CHANCE * _LAMBDA_NOISE / np.sqrt(variants):
         return "ok", seen
     if inflation < LOWEST_LAMBDA:

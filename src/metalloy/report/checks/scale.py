@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloy.report.checks.outcome import FEWEST_VARIANTS, Outcome, advice, not_checked
-from metalloy.report.evidence import Evidence, Matrix, median
+from metalloy.report.evidence import CohortRecord, Evidence, Matrix, median
 
 WARNING_FACTOR = 1.5
 # An error needs the first factor if the effects bear it out, and the second if they are silent.
@@ -29,7 +29,7 @@ def implied_scales(evidence: Evidence) -> Matrix:
     sample = evidence.sample
     n, cases, frequency = sample["n"], sample["n_cases"], sample.minor_frequency
     survival = any(cohort.model == "cox" for cohort in evidence.cohorts)
-    size = np.where(cases > 0, cases if survival else cases * (1 - cases / n), n)
+    size = np.where(cases > 0, cases if survival else cases * (1 - cases / n), sample.effective_n)
     scales = sample["standard_error"] * np.sqrt(2 * frequency * (1 - frequency) * size)
     # Haploid calls and poor imputation change a genotype's variance.
     haploid = sample.variants["chromosome"].is_in(["X", "Y", "MT"]).fill_null(False).to_numpy()
@@ -44,7 +44,7 @@ def check_scale(evidence: Evidence) -> list[Outcome]:
     factors, share_unknown = _factors(scales, has_cases)
     in_line = _size(factors) < WARNING_FACTOR
     outcomes = []
-    for k, name in enumerate(evidence.names):
+    for k, cohort in enumerate(evidence.cohorts):
         effects = _Effects(evidence, k, in_line)
         if np.isnan(scales[k]):
             outcomes.append(_judge_by_effects(effects))
@@ -58,7 +58,7 @@ def check_scale(evidence: Evidence) -> list[Outcome]:
             outcomes.append(("ok", f"{seen}."))
         else:
             seen += f", where the other cohorts suggest {_figure(scales[k] / factors[k])}."
-            outcomes.append(_judge(name, seen, factors[k], effects, share_unknown[k]))
+            outcomes.append(_judge(cohort, seen, factors[k], effects, share_unknown[k]))
     return outcomes
 
 
@@ -108,7 +108,9 @@ class _Effects:
         return min(((own - sign * factor * others) ** 2 / variance).sum() for sign in (1, -1))
 
 
-def _judge(name: str, seen: str, factor: float, effects: _Effects, share_unknown: bool) -> Outcome:
+def _judge(
+    cohort: CohortRecord, seen: str, factor: float, effects: _Effects, share_unknown: bool
+) -> Outcome:
     support, size = effects.support(factor), _size(factor)
     if support >= _DECISIVE:
         conclusive = size >= CONFIRMED_FACTOR
@@ -124,7 +126,7 @@ def _judge(name: str, seen: str, factor: float, effects: _Effects, share_unknown
         conclusive = size >= UNCONFIRMED_FACTOR
     if not conclusive:
         return "warning", f"{seen} Check its unit, its transform and its N."
-    multiplier = f"{1 / factor:.3g}"
+    name, multiplier = cohort.name, f"{cohort.settings.get('rescale', 1) / factor:.3g}"
     mend = (f"rescale: {multiplier}", f"--rescale {shlex.quote(f'{name}={multiplier}')}")
     return "error", (
         f"{seen} It is in another unit or on another scale, by an estimated factor of "

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloy.report.checks.outcome import Outcome, advice, listed, not_checked
-from metalloy.report.evidence import STRONG_Z, Evidence, Matrix
+from metalloy.report.evidence import STRONG_Z, CohortRecord, Evidence, Matrix
 from metalloy.report.findings import counted
 
 # The agreement is a z score, which is standard normal even for a cohort with no effect at all.
@@ -32,11 +32,12 @@ def check_sign(evidence: Evidence) -> list[Outcome]:
     reversed_ = [name for name, sign in zip(names, signs, strict=True) if sign < 0]
     rest = [names[k] for k, found in enumerate(agreements) if signs[k] > 0 and found.z > 0]
     outcomes = []
-    for name, found in zip(names, agreements, strict=True):
+    for cohort, found in zip(evidence.cohorts, agreements, strict=True):
+        name = cohort.name
         if len(reversed_) == len(rest) and name in reversed_ + rest:
-            outcomes.append(_standoff(name, found, rest if name in reversed_ else reversed_))
+            outcomes.append(_standoff(cohort, found, rest if name in reversed_ else reversed_))
         elif name in reversed_:
-            outcomes.append(_reversed(name, found, "the other cohorts", ""))
+            outcomes.append(_reversed(cohort, found, "the other cohorts", ""))
         else:
             outcomes.append(_agreeing(found))
     return outcomes
@@ -66,9 +67,8 @@ def _settle_signs(evidence: Evidence) -> tuple[NDArray[np.float64], list[_Agreem
 def _weights(evidence: Evidence) -> Matrix:
     """Proportional to each cohort's expected z. Sample sizes do not depend on the trait's unit."""
     signals = evidence.signals
-    n, cases, present = signals["n"], signals["n_cases"], np.isfinite(signals["z"])
-    effective = np.where((cases > 0) & (cases < n), 4 * cases * (1 - cases / n), n)
-    for weights in (np.sqrt(effective), 1 / signals["standard_error"]):
+    present = np.isfinite(signals["z"])
+    for weights in (np.sqrt(signals.effective_n), 1 / signals["standard_error"]):
         if np.isfinite(weights[present]).all():
             return np.where(present, weights, 0.0)
     return present.astype(float)
@@ -117,14 +117,14 @@ def _agreeing(found: _Agreement) -> Outcome:
     )
 
 
-def _standoff(name: str, found: _Agreement, opponents: list[str]) -> Outcome:
+def _standoff(cohort: CohortRecord, found: _Agreement, opponents: list[str]) -> Outcome:
     if -found.z > WARNING_Z:
         return _agreeing(found)
     doubt = " The two sides are equally many, so the data cannot tell which is wrong: mend one."
-    return _reversed(name, found, listed(opponents), doubt)
+    return _reversed(cohort, found, listed(opponents), doubt)
 
 
-def _reversed(name: str, turned: _Agreement, opponents: str, doubt: str) -> Outcome:
+def _reversed(cohort: CohortRecord, turned: _Agreement, opponents: str, doubt: str) -> Outcome:
     """`turned` is the cohort's agreement after its sign was turned."""
     seen = (
         f"Its effects point against those of {opponents} in {turned.regions - turned.opposed} of "
@@ -133,5 +133,7 @@ def _reversed(name: str, turned: _Agreement, opponents: str, doubt: str) -> Outc
     cause = "Its effect allele, or its coding of the trait, is"
     if -turned.z > ERROR_Z or -turned.z_without_worst_region > _SUPPORT_Z:
         return "warning", f"{seen} That is too little to be sure. {cause} perhaps reversed."
-    mend = ("flip: true", f"--flip {shlex.quote(name)}")
-    return "error", f"{seen} {cause} reversed.{doubt} {advice(name, 'sign', mend)}"
+    mend = ("flip: true", f"--flip {shlex.quote(cohort.name)}")
+    if cohort.settings.get("flip"):
+        mend = ("flip: false", f"without {mend[1]}")
+    return "error", f"{seen} {cause} reversed.{doubt} {advice(cohort.name, 'sign', mend)}"
