@@ -73,7 +73,7 @@ def take_samples(genotypes: Genotypes, samples: Indices) -> Genotypes:
     """The columns `samples` (ascending); `genotypes` itself if that is all of them."""
     if len(samples) == genotypes.shape[1]:
         return genotypes
-    taken = np.empty((len(genotypes), len(samples)), genotypes.dtype)
+    taken = np.empty_like(genotypes, shape=(len(genotypes), len(samples)))
     _take_samples(genotypes, samples.view(np.uintp), taken)
     return taken
 

@@ -1,16 +1,14 @@
 """What to fit (`Trait`), in whom (`Cohort`), and for which variants (`Filters`)."""
 
 import dataclasses
-import os
 import re
-import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from metalloy.errors import InputError
-from metalloy.settings import setting
+from metalloy.settings import normalise, setting
 
 _REGION = re.compile(r"([^:\s]+)(?::(\d+)(?:-(\d+))?)?")
 _LAST_POSITION = 2**31 - 1
@@ -46,7 +44,7 @@ class Trait:
     column: str | None = setting(None, "The trait's column, if that differs from its name.")
 
     def __post_init__(self) -> None:
-        _normalise(self)
+        normalise(self)
         if self.model == "cox" and self.time is None:
             raise InputError("A Cox model needs `time` (--time): the column of follow-up times.")
         for name, model in _MODEL_OF.items():
@@ -91,7 +89,7 @@ class Cohort:
     traits: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        _normalise(self)
+        normalise(self)
         if not self.genotypes:
             raise InputError("A cohort needs at least one file under `genotypes`.")
 
@@ -121,7 +119,7 @@ class Filters:
     exclude: Path | None = setting(None, "A file of variants to leave out, one a line.")
 
     def __post_init__(self) -> None:
-        _normalise(self)
+        normalise(self)
         highest = {
             "min_mac": float("inf"),
             "min_maf": 0.5,
@@ -144,23 +142,3 @@ def parse_region(text: str) -> tuple[str, int, int]:
         if first <= last:
             return chromosome, first, last
     raise InputError(f"{text!r} is not a region. Write it as 7, 7:1500 or 7:1000-2000.")
-
-
-def _normalise(settings: Any) -> None:
-    """Check the choices, and let Python callers give a list or one item for a tuple."""
-    for field in dataclasses.fields(settings):
-        value = getattr(settings, field.name)
-        if value is None or isinstance(value, Mapping):
-            continue
-        kind: Any = field.type
-        if field.default is None:
-            kind = typing.get_args(kind)[0]
-        origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-        if origin is Literal and value not in arguments:
-            raise InputError(f"`{field.name}` is {value!r}. Choose from {', '.join(arguments)}.")
-        if origin is tuple:
-            items = [value] if isinstance(value, str | int | os.PathLike) else value
-            value = tuple(dict.fromkeys(map(arguments[0], items)))
-        elif kind is Path and isinstance(value, str | os.PathLike):
-            value = Path(value)
-        object.__setattr__(settings, field.name, value)

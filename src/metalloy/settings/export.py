@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from metalloy.errors import InputError
-from metalloy.settings import setting
-from metalloy.settings.analysis import _normalise as normalise
+from metalloy.settings import normalise, setting
 
 Format = Literal["gwas-ssf", "ldsc", "cojo"]
 Estimate = Literal["headline", "ivw", "random"]

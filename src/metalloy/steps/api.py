@@ -41,7 +41,7 @@ def assoc(
     """
     analyses = set_up(genotypes, phenotypes, trait, **settings)
     outs = output_paths(out, [{"trait": each.name, "cohort": each.cohort} for each in analyses])
-    _protect_inputs(outs, analyses, phenotypes)
+    protect_inputs(outs, analyses, phenotypes)
     associate(analyses, outs, threads or available_threads())
     return outs
 
@@ -64,7 +64,7 @@ def joint(
     analyses = set_up(genotypes, phenotypes, trait, **settings)
     names = list(dict.fromkeys(analysis.name for analysis in analyses))
     outs = output_paths(out, [{"trait": name} for name in names])
-    _protect_inputs(outs, analyses, phenotypes)
+    protect_inputs(outs, analyses, phenotypes)
     fit_jointly(analyses, dict(zip(names, outs, strict=True)), threads or available_threads())
     return outs
 
@@ -138,7 +138,7 @@ def output_paths(pattern: str | Path, names: Sequence[Mapping[str, str]]) -> lis
     return paths
 
 
-def _protect_inputs(
+def protect_inputs(
     outs: Sequence[Path], analyses: Sequence[Analysis], phenotypes: Phenotypes
 ) -> None:
     tables = phenotypes.values() if isinstance(phenotypes, Mapping) else [phenotypes]

@@ -10,7 +10,7 @@ import polars as pl
 from metalloy.formats.tables import TableWriter
 from metalloy.formats.threads import map_in_order
 from metalloy.steps.analysis import Analysis, by_source
-from metalloy.steps.blocks import block_variants, count_rows, null_models, shared_reader
+from metalloy.steps.blocks import SharedReader, block_variants, count_rows, null_models
 from metalloy.steps.output import Output, Result, Table, require_selected
 from metalloy.steps.progress import Progress, report_counts
 from metalloy.steps.results import cohort_columns
@@ -53,23 +53,23 @@ def scan(
     outputs = [Output(table, analysis.trait) for analysis, table in tables.items()]
     models = null_models(analyses, threads)
 
-    with shared_reader(analyses) as reader, Progress("Fitting", len(rows)) as progress:
+    with SharedReader(analyses) as reader, Progress("Fitting", len(rows)) as progress:
         size = block_variants(analyses, reader.n)
 
         def blocks() -> Iterator[pl.DataFrame]:
             for start in rows[::_CATALOGUE_BATCH] or [0]:
                 batch = catalogue.slice(start, min(_CATALOGUE_BATCH, len(rows), rows.stop - start))
-                read = batch.collect()
-                chosen = selection.apply(read, unselected)
-                progress.advance(len(read) - len(chosen))
+                listed = batch.collect()
+                chosen = selection.apply(listed, unselected)
+                progress.advance(len(listed) - len(chosen))
                 # Even an empty block gives the tables their header.
                 yield from chosen.iter_slices(size) if len(chosen) else [chosen]
 
         def fit(variants: pl.DataFrame) -> list[Result]:
-            block = reader.read(variants)
+            read = reader.read(variants)
             results = []
             for analysis, model in models.items():
-                screened = reader.screened(block, analysis)
+                screened = reader.screened(read, analysis)
                 columns = cohort_columns(analysis, model, screened)
                 results.append(Result(variants, screened.kept, columns, screened.left_out))
             return results

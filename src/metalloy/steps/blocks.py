@@ -1,17 +1,21 @@
 """Blocks of genotypes, decoded once for all the cohorts and traits that share a data set."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from metalloy.formats.genotypes import Block, Reader
+from metalloy.formats.genotypes import Block
+from metalloy.formats.genotypes.base import FEMALE, Inheritance
 from metalloy.formats.threads import map_in_order
 from metalloy.models.base import Model
 from metalloy.models.tally import take_samples
 from metalloy.steps.analysis import Analysis
 from metalloy.steps.qc import Screened, screen
+
+log = logging.getLogger(__name__)
 
 # Genotypes in a cohort's block, which suits the kernels, and in all that a thread holds at once.
 _COHORT_GENOTYPES = 8_000_000
@@ -19,34 +23,61 @@ _HELD_GENOTYPES = 24_000_000
 _FEWEST_VARIANTS, _MOST_VARIANTS = 16, 4_096
 
 
+class Read(NamedTuple):
+    """Rows of the catalogue and their genotypes."""
+
+    variants: pl.DataFrame
+    block: Block
+
+
 class SharedReader:
     """Reads the samples of any of `analyses`, which have one source. Threads can share it."""
 
-    def __init__(self, reader: Reader, samples: np.ndarray, analyses: Sequence[Analysis]) -> None:
-        self.read = reader.read
+    def __init__(self, analyses: Sequence[Analysis]) -> None:
+        self.source = analyses[0].source
+        sex = self.source.data.samples["sex"].to_numpy().copy()
+        wanted = np.zeros(len(sex), dtype=bool)
+        for analysis in analyses:
+            wanted[analysis.samples] = True
+            sex[analysis.samples[analysis.sex > 0]] = analysis.sex[analysis.sex > 0]
+        samples = np.flatnonzero(wanted)
         self.n = len(samples)
+        self._reader = self.source.data.reader(samples, sex[samples])
         self._places = {each: np.searchsorted(samples, each.samples) for each in analyses}
+        self._females = {each: np.count_nonzero(sex[each.samples] == FEMALE) for each in analyses}
+        self._warn_of_x = not sex[samples].any()
 
-    def screened(self, block: Block, analysis: Analysis) -> Screened:
-        """The part of `block` that is the analysis's samples and passes its thresholds."""
+    def __enter__(self) -> "SharedReader":
+        self._reader.__enter__()
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self._reader.__exit__(*failure)
+
+    def read(self, variants: pl.DataFrame) -> Read:
+        block = self._reader.read(variants)
+        if (
+            self._warn_of_x
+            and block.haploid is None
+            and (variants["inheritance"] == Inheritance.X).any()
+        ):
+            self._warn_of_x = False
+            log.warning(
+                "%s gives no sample's sex, so allele counts on X take everyone as diploid. Name "
+                "the column of sex with `sex_column` (--sex-column).",
+                self.source,
+            )
+        return Read(variants, block)
+
+    def screened(self, read: Read, analysis: Analysis) -> Screened:
+        """The part of what was read that is the analysis's samples and passes its thresholds."""
         places = self._places[analysis]
-        haploid = block.haploid
+        genotypes, haploid = read.block
+        callable_samples = np.full(len(genotypes), analysis.n)
         if haploid is not None:
             haploid = take_samples(np.ascontiguousarray(haploid).view(np.int8), places).view(bool)
-        return screen(take_samples(block.genotypes, places), haploid, analysis)
-
-
-@contextmanager
-def shared_reader(analyses: Sequence[Analysis]) -> Iterator[SharedReader]:
-    data = analyses[0].source.data
-    wanted = np.zeros(len(data.samples), dtype=bool)
-    sex = np.zeros(len(data.samples), dtype=np.int8)
-    for analysis in analyses:
-        wanted[analysis.samples] = True
-        sex[analysis.samples] = analysis.sex
-    samples = np.flatnonzero(wanted)
-    with data.reader(samples, sex[samples]) as reader:
-        yield SharedReader(reader, samples, analyses)
+            callable_samples[read.variants["chromosome"] == "Y"] -= self._females[analysis]
+        return screen(take_samples(genotypes, places), haploid, callable_samples, analysis)
 
 
 def block_variants(analyses: Sequence[Analysis], held_samples: int) -> int:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,11 +12,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from metalloy.errors import InputError
-from metalloy.formats.genotypes import Block
 from metalloy.models.base import Genotypes
 from metalloy.models.tally import other_allele
 from metalloy.steps.analysis import Analysis, by_source
-from metalloy.steps.blocks import SharedReader, shared_reader
+from metalloy.steps.blocks import Read, SharedReader
 from metalloy.steps.matching import Matched, Matcher
 from metalloy.steps.qc import Counts, Screened
 from metalloy.steps.results import VARIANT_COLUMNS
@@ -48,20 +48,18 @@ class Consortium:
         self.n = sum(reader.n for reader in readers)
         self.matcher = Matcher(catalogues, readers)
 
-    def read(self, matched: Matched) -> list[tuple[pl.DataFrame, Block]]:
+    def read(self, matched: Matched) -> list[Read]:
         """For each data set, the catalogue rows and genotypes of the variants that it has."""
         frames = (
             frame[rows[rows >= 0]]
             for frame, rows in zip(matched.catalogues, matched.rows.T, strict=True)
         )
-        return [
-            (rows, reader.read(rows)) for rows, reader in zip(frames, self._readers, strict=True)
-        ]
+        return [reader.read(rows) for rows, reader in zip(frames, self._readers, strict=True)]
 
     def align(
         self,
         matched: Matched,
-        read: Sequence[tuple[pl.DataFrame, Block]],
+        read: Sequence[Read],
         analyses: Sequence[Analysis],
     ) -> Aligned:
         """One trait's cohorts, each with the variants that would be in its summary file."""
@@ -70,7 +68,7 @@ class Consortium:
         used = np.zeros((len(analyses), len(present)), dtype=bool)
         screened = []
         for cohort, (analysis, place) in enumerate(zip(analyses, places, strict=True)):
-            screened.append(self._readers[place].screened(read[place][1], analysis))
+            screened.append(self._readers[place].screened(read[place], analysis))
             used[cohort, np.flatnonzero(present[:, place])[screened[-1].kept]] = True
 
         tested = np.flatnonzero(used.any(axis=0))
@@ -105,9 +103,9 @@ def _spread(
     for values, own in zip(counts, block.counts, strict=True):
         values[used] = own
     flips = np.flatnonzero(used & flipped)
-    genotypes = block.genotypes
+    genotypes: np.ndarray = block.genotypes
     if len(flips) or not used.all():
-        genotypes = np.zeros((len(used), genotypes.shape[1]), genotypes.dtype)
+        genotypes = np.zeros_like(block.genotypes, shape=(len(used), genotypes.shape[1]))
         genotypes[used] = block.genotypes
         genotypes[flips] = other_allele(genotypes[flips])
         counts.effect_alleles[flips] = (counts.alleles - counts.effect_alleles)[flips]
@@ -126,9 +124,9 @@ def open_consortium(
             "Give one for each, or none."
         )
     with ExitStack() as stack:
-        readers = [stack.enter_context(shared_reader(sharing)) for sharing in groups.values()]
+        readers = [stack.enter_context(SharedReader(sharing)) for sharing in groups.values()]
         scans = [
             stack.enter_context(source.catalogue(stored, threads))
-            for source, stored in zip(groups, catalogues or [None] * len(groups), strict=True)
+            for source, stored in zip_longest(groups, catalogues)
         ]
         yield Consortium(analyses, readers, scans)

@@ -26,7 +26,9 @@ def design(
     covariates: Mapping[str, Floats | Categories], rows: Indices, strata: Indices | None
 ) -> Design:
     """The `rows` of the covariates, less those that add nothing to the intercept or `strata`."""
-    names, columns, dropped = [], [], {}
+    names: list[str] = []
+    columns: list[np.ndarray] = []
+    dropped = {}
     for name, values in covariates.items():
         expanded = _expand(name, values, rows)
         if not expanded:

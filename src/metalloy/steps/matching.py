@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from metalloy.errors import InputError
 from metalloy.formats.chromosomes import sort_by_position
 from metalloy.models.base import Indices
 from metalloy.models.tally import tally
@@ -19,6 +20,7 @@ from metalloy.steps.selection import Selection
 _WINDOW_VARIANTS = 32_768
 _WITNESS_VARIANTS = 2_000
 _FREQUENCY_BLOCK = 16
+_FEWEST_MOVED = 10
 _CHROMOSOME, _POSITION = pl.col("chromosome"), pl.col("base_pair_location")
 IDENTITY = ("chromosome", "base_pair_location", "effect_allele", "other_allele")
 _PALINDROMIC = pl.concat_str(IDENTITY[2:]).str.to_uppercase().is_in(["AT", "TA", "CG", "GC"])
@@ -70,9 +72,12 @@ class Matcher:
     @cached_property
     def _witnesses(self) -> list[pl.DataFrame]:
         """A stretch that joins each window, so that even a short one shows each file's strand."""
-        start = min(self._catalogues, key=count_rows).head(_WITNESS_VARIANTS).collect()
+        sparsest = int(np.argmin(list(map(count_rows, self._catalogues))))
+        start = self._catalogues[sparsest].head(_WITNESS_VARIANTS).collect()
         sites = start.lazy().select("chromosome", "base_pair_location")
         nearby = _CHROMOSOME.is_in(start["chromosome"].unique().implode())
+        for catalogue, reader in zip(self._catalogues, self._readers, strict=True):
+            _require_one_build(start, catalogue.filter(nearby), (self._readers[sparsest], reader))
         return [
             catalogue.filter(nearby)
             .join(sites, on=IDENTITY[:2], how="semi", maintain_order="left")
@@ -92,7 +97,8 @@ class Matcher:
         )
         total = int(densest["len"].sum())
         first, last = chunk * total // chunks, (chunk + 1) * total // chunks
-        windows, offset = [], 0
+        windows: list[Window] = []
+        offset = 0
         for chromosome, count, place, _ in densest.iter_rows():
             if offset < last and offset + count > first:
                 windows += self._cut(chromosome, count, place, first - offset, last - offset)
@@ -116,6 +122,22 @@ class Matcher:
                 )
 
 
+def _require_one_build(
+    start: pl.DataFrame, catalogue: pl.LazyFrame, readers: tuple[SharedReader, SharedReader]
+) -> None:
+    """Files on different builds give the same IDs other positions, and would just not match."""
+    named = start.lazy().filter(pl.col("marker").is_unique()).select("marker", first=_POSITION)
+    shared = catalogue.select("marker", _POSITION).join(named, on="marker").collect()
+    moved = shared.filter(pl.col("first") != _POSITION).sort("first")
+    if len(moved) >= _FEWEST_MOVED and 2 * len(moved) > len(shared):
+        marker, there, here = moved.row(0)
+        raise InputError(
+            f"{readers[0].source} and {readers[1].source} seem to be on different genome builds: "
+            f"{len(moved)} of {len(shared)} shared IDs have another position, such as {marker} at "
+            f"{here} and {there}. Lift one over to the other's build."
+        )
+
+
 def _align(
     frames: Sequence[pl.DataFrame], witnesses: Sequence[pl.DataFrame]
 ) -> tuple[Indices, NDArray[np.bool_]]:
@@ -135,6 +157,6 @@ def _with_frequency(frame: pl.DataFrame, reader: SharedReader) -> pl.DataFrame:
     rows = np.flatnonzero(frame.select(_PALINDROMIC).to_series())
     for start in range(0, len(rows), _FREQUENCY_BLOCK):
         part = rows[start : start + _FREQUENCY_BLOCK]
-        sums = tally(reader.read(frame[part]).genotypes, np.zeros(reader.n, dtype=bool))
+        sums = tally(reader.read(frame[part]).block.genotypes, np.zeros(reader.n, dtype=bool))
         frequency[part] = sums.total / np.maximum(2 * sums.called, 1)
     return frame.with_columns(effect_allele_frequency=pl.Series(frequency, nan_to_null=True))

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
@@ -46,8 +46,14 @@ def prepare(
     study = Study()
     measured = {name: _traits_of(name, cohort, traits) for name, cohort in cohorts.items()}
     columns = {name: _columns(cohorts[name], own) for name, own in measured.items()}
-    for name in traits:
+    for name, trait in traits.items():
         check_file_name("trait", name)
+        named = {*trait.covariates, *trait.strata, *chain(*columns.values())}
+        if unused := [column for column in trait.categorical if column not in named]:
+            raise InputError(
+                f"{unused[0]} is `categorical`, but not among the covariates of {name}. List it "
+                "under `covariates` (--covariates) too."
+            )
     for name, source, table, members in enrol(cohorts, columns):
         variables_of = cache(partial(Variables, table=table, source=source))
         for roster, (key, trait) in product(members, measured[name].items()):

@@ -27,6 +27,10 @@ class Counts(NamedTuple):
     info: Floats
 
     @property
+    def frequency(self) -> Floats:
+        return self.effect_alleles / np.where(self.alleles > 0, self.alleles, np.nan)
+
+    @property
     def mac(self) -> Floats:
         return np.minimum(self.effect_alleles, self.alleles - self.effect_alleles)
 
@@ -40,12 +44,20 @@ class Screened(NamedTuple):
     left_out: Counter[str]
 
 
-def screen(genotypes: Genotypes, haploid: NDArray[np.bool_] | None, analysis: Analysis) -> Screened:
-    """Apply the thresholds to a block of the analysis's own samples, which is left unchanged."""
+def screen(
+    genotypes: Genotypes,
+    haploid: NDArray[np.bool_] | None,
+    callable_samples: Indices,
+    analysis: Analysis,
+) -> Screened:
+    """Apply the thresholds to a block of the analysis's own samples, which is left unchanged.
+
+    `callable_samples` is each variant's number of calls at a call rate of 1: on Y, not the females.
+    """
     filters = analysis.filters
     counts = _count(genotypes, haploid, analysis.cases)
     reasons = {
-        "min_call_rate": counts.n < filters.min_call_rate * analysis.n * _ROUNDING,
+        "min_call_rate": counts.n < filters.min_call_rate * callable_samples * _ROUNDING,
         "min_mac": counts.mac < filters.min_mac,
         "min_maf": counts.mac < filters.min_maf * counts.alleles * _ROUNDING,
         "min_info": counts.info < filters.min_info,
@@ -96,7 +108,8 @@ def _hardy_weinberg(
         genotypes = take_samples(genotypes, np.flatnonzero(~analysis.cases))
     if genotypes.dtype != np.int8:
         calls = np.rint(genotypes)
-        genotypes = only_where(calls.astype(np.int8), abs(genotypes - calls) <= _HARD_CALL_DISTANCE)
+        near = np.abs(genotypes - calls) <= _HARD_CALL_DISTANCE
+        genotypes = only_where(calls.astype(np.int8), near)
     return hardy_weinberg_p(tally(genotypes, np.zeros(genotypes.shape[1], dtype=bool)))
 
 

@@ -27,7 +27,9 @@ def cohort_columns(analysis: Analysis, model: Model, block: Screened) -> Columns
     likelihood = model.likelihood(block.genotypes)
     fits, scores = likelihood.fit(), likelihood.scores
     informative = scores.status == Status.OK
-    significance = _significance(analysis.trait, [likelihood], fits, informative[np.newaxis])
+    significance = _significance(
+        analysis.trait, [likelihood], fits, informative[np.newaxis], block.counts
+    )
     cumulants = {
         "score": scores.score,
         "score_variance": scores.variance,
@@ -62,7 +64,7 @@ def joint_columns(
             "wald_p_value": normal_neg_log10_p(fits.beta / fits.standard_error),
         }
     return (
-        _estimates(fits, _significance(trait, likelihoods, fits, informative), totals)
+        _estimates(fits, _significance(trait, likelihoods, fits, informative, counts), totals)
         | {"n_cohorts": counted.sum(axis=0)}
         | {name: 10.0**-values for name, values in tests.items()}
         | {"status": fits.status}
@@ -70,11 +72,16 @@ def joint_columns(
 
 
 def _significance(
-    trait: Trait, likelihoods: Sequence[Likelihood], fits: Fits, used: NDArray[np.bool_]
+    trait: Trait,
+    likelihoods: Sequence[Likelihood],
+    fits: Fits,
+    used: NDArray[np.bool_],
+    counts: Counts,
 ) -> Floats:
     """-log10 p."""
     if trait.model != "linear":
-        return calibrated_neg_log10_p([each.scores for each in likelihoods], fits, used)
+        samples = (counts.frequency, counts.n, counts.n_cases) if trait.model == "cox" else None
+        return calibrated_neg_log10_p([each.scores for each in likelihoods], fits, used, samples)
     freedoms = np.array([each.degrees_of_freedom for each in likelihoods])  # type: ignore[attr-defined]
     # Each cohort's count allows for its own effect, and they share one.
     freedom = ((freedoms + 1) * used).sum(axis=0) - 1.0
@@ -82,12 +89,10 @@ def _significance(
 
 
 def _estimates(fits: Fits, significance: Floats, counts: Counts) -> Columns:
-    with np.errstate(invalid="ignore"):
-        frequency = counts.effect_alleles / counts.alleles
     return {
         "beta": fits.beta,
         "standard_error": fits.standard_error,
-        "effect_allele_frequency": frequency,
+        "effect_allele_frequency": counts.frequency,
         "p_value": 10.0**-significance,
         "neg_log_10_p_value": significance,
         "n": counts.n.astype(np.int64),

@@ -11,6 +11,7 @@ from metalloy.formats import genotypes as genotype_files
 from metalloy.formats.atomic import atomic_path
 from metalloy.formats.genotypes.paths import Location
 from metalloy.formats.phenotypes.table import Phenotypes
+from metalloy.models.base import Indices
 from metalloy.settings import available_threads
 from metalloy.settings.analysis import Cohort
 from metalloy.steps.api import PhenotypeTable, cohorts_of, divide
@@ -47,7 +48,9 @@ def split(
 
     filled = [roster for roster in members if roster.name in folders]
     if write_genotypes:
-        samples = {folders[roster.name] / "genotypes": roster.samples for roster in filled}
+        samples: dict[str | Path, Indices] = {
+            folders[roster.name] / "genotypes": roster.samples for roster in filled
+        }
         genotype_files.write_genotypes(source.data, samples, threads or available_threads())
     cells = _cells(table)
     for roster, path in zip(filled, tables, strict=True):

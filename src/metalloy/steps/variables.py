@@ -78,7 +78,7 @@ class Variables:
         conditions = self._condition_dosages(roster)
         reasons = dict(self.reasons)
         if conditions:
-            reasons["missing_condition_call"] = np.isnan(list(conditions.values())).any(axis=0)
+            reasons["missing_condition_call"] = np.isnan(sum(conditions.values()))
         rows, left_out = sift(roster.rows, reasons)
         left_out = roster.left_out | left_out
         outcome = self.outcome[rows]

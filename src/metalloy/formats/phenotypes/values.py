@@ -43,9 +43,10 @@ class Categories:
     levels: list[str]
 
 
-def numbers(column: Column) -> Floats:
-    """A quantitative column."""
-    return _checked_numbers(column, _parse(column), "Replace them with numbers or NA.")
+def numbers(column: Column, missing_codes: bool = True) -> Floats:
+    """A quantitative column. With `missing_codes`, -9 and the like may stand for missing."""
+    values = _checked_numbers(column, _parse(column), "Replace them with numbers or NA.")
+    return _without_missing_codes(values, column) if missing_codes else values
 
 
 def covariate(column: Column) -> Floats | Categories:
@@ -60,7 +61,7 @@ def covariate(column: Column) -> Floats | Categories:
             )
         return categories(column)
     advice = "Replace them with numbers or NA, or list the column under `categorical`."
-    return _checked_numbers(column, parsed, advice)
+    return _without_missing_codes(_checked_numbers(column, parsed, advice), column)
 
 
 def categories(column: Column) -> Categories:
@@ -126,9 +127,11 @@ def _labels(text: pl.Series) -> pl.Series:
 
 def _parse(column: Column) -> pl.Series:
     """Finite numbers, else null. A column has decimal commas if one cell surely has."""
+    plain = column.text.cast(pl.Float64, strict=False)
+    if plain.null_count() == column.text.null_count() and plain.is_finite().all():
+        return plain
     text = pl.lit(column.text)
-    commas = column.text.str.contains(",", literal=True).any()
-    if decimal_comma := commas and bool(column.text.str.contains(DECIMAL_COMMA).any()):
+    if decimal_comma := bool(column.text.str.contains(DECIMAL_COMMA).any()):
         # Beside decimal commas, a point may separate thousands.
         text = pl.when(~text.str.contains(".", literal=True)).then(text)
     value = to_number(text.str.replace("\N{MINUS SIGN}", "-", literal=True), decimal_comma)
@@ -141,7 +144,7 @@ def _checked_numbers(column: Column, parsed: pl.Series, advice: str) -> Floats:
         raise column.error(
             f"{strays.sum()} cells are not plain numbers: {column.examples(strays)}. {advice}"
         )
-    return _without_missing_codes(parsed.to_numpy(writable=True), column)
+    return parsed.to_numpy(writable=True)
 
 
 def _without_missing_codes(values: Floats, column: Column) -> Floats:
