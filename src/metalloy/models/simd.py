@@ -19,29 +19,27 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from metalloy.jit import kernel
 
 LANES = 16 if llvm.get_host_cpu_features().get("avx512f") else 8
-DOUBLE_LANES = LANES // 2
 
 Vector = Any
 Lowering = Callable[[Any, Any, Any, Any], Any]
 
 
 class _LanesType(types.Type):
-    """Numbers of `bits` bits that fill a register or, as a mask, one truth value for each."""
+    """LANES numbers of `bits` bits or, as a mask, one truth value for each."""
 
     def __init__(self, bits: int, mask: bool = False) -> None:
         self.bits, self.mask = bits, mask
-        self.count = LANES * 32 // bits
         self.number = types.float32 if bits == 32 else types.float64
-        self.floats = ir.VectorType(ir.FloatType() if bits == 32 else ir.DoubleType(), self.count)
-        self.integers = ir.VectorType(ir.IntType(bits), self.count)
+        self.floats = ir.VectorType(ir.FloatType() if bits == 32 else ir.DoubleType(), LANES)
+        self.integers = ir.VectorType(ir.IntType(bits), LANES)
         self.mantissa_bits, self.exponent_bias = (23, 127) if bits == 32 else (52, 1023)
-        super().__init__(name=f"Lanes({self.count}x{bits}, mask={mask})")
+        super().__init__(name=f"Lanes({LANES}x{bits}, mask={mask})")
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _LanesType) -> None:
-        mask = ir.VectorType(ir.IntType(1), lanes.count)
+        mask = ir.VectorType(ir.IntType(1), LANES)
         super().__init__(manager, lanes, mask if lanes.mask else lanes.floats)
 
 
@@ -60,7 +58,7 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, lanes: Any) ->
         return value
     number = context.cast(builder, value, kind, lanes.number)
     first_lane = builder.insert_element(lanes.floats(None), number, ir.IntType(32)(0))
-    everywhere = ir.VectorType(ir.IntType(32), lanes.count)(None)
+    everywhere = ir.VectorType(ir.IntType(32), LANES)(None)
     return builder.shuffle_vector(first_lane, first_lane, everywhere)
 
 
@@ -98,7 +96,7 @@ _define([operator.gt], lambda b, x, y: b.fcmp_ordered(">", x, y), mask=True)
 def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     vector = arguments[-1].type
-    suffix = f"v{vector.count}{vector.element.intrinsic_name}"
+    suffix = f"v{LANES}{vector.element.intrinsic_name}"
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
     return builder.call(function, arguments, **options)
 
@@ -122,7 +120,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     lanes = _HOLDING[array.dtype]
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        stored = ir.VectorType(context.get_data_type(array.dtype), lanes.count)
+        stored = ir.VectorType(context.get_data_type(array.dtype), LANES)
         pointer = _pointer(context, builder, signature, values)
         loaded = builder.load(builder.bitcast(pointer, stored.as_pointer()), align=1)
         return builder.sitofp(loaded, lanes.floats) if array.dtype == types.int8 else loaded
@@ -157,6 +155,16 @@ def spread(_: Any, number: Any) -> Any:
 def spread_double(_: Any, number: Any) -> Any:
     """`number` in every float64 lane."""
     return _DOUBLES(number), _lanewise(lambda builder, x: x)
+
+
+@intrinsic
+def widened(_: Any, vector: Any) -> Any:
+    """Float32 lanes as float64 ones."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fpext(values[0], _DOUBLES.floats)
+
+    return _DOUBLES(_SINGLES), lower
 
 
 @intrinsic

@@ -4,6 +4,8 @@ Its columns are the genetic effects, which are coded from the calls, and then th
 kernels, the last axis of an array holds the batch's variants.
 """
 
+import math
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +13,12 @@ from numpy.typing import NDArray
 
 from metalloy.jit import kernel
 from metalloy.models.base import Floats, Genotypes, Indices
-from metalloy.models.simd import DOUBLE_LANES, Vector, load, minimum, spread_double, store
+from metalloy.models.simd import LANES, load, maximum, minimum, spread_double, store, widened
 from metalloy.models.tiles import QUAD, aligned_zeros
 
-CHUNK = 64  # samples whose values stay in the first-level cache between steps
+CHUNK = 32  # samples whose values stay in the first-level cache between steps
+
+_SCRATCH = threading.local()
 
 
 class Coding(NamedTuple):
@@ -51,7 +55,7 @@ def design_of(order: Indices, coding: Coding, covariates: Floats, offset: Floats
 
 def heterozygosity(genotypes: Genotypes) -> Genotypes:
     """1 for a heterozygote and 0 for a homozygote, with dosages in between. Missing stays so."""
-    return np.minimum(genotypes, 2 - genotypes.clip(0))
+    return np.minimum(genotypes, 2 - genotypes)
 
 
 def is_monomorphic(genotypes: Genotypes) -> NDArray[np.bool_]:
@@ -67,58 +71,86 @@ def padded(values: NDArray, fill: int = 0) -> NDArray:
 
 def lane_zeros(*shape: int) -> Floats:
     """Aligned zeros of shape (*shape, lanes)."""
-    size = int(np.prod(shape)) * DOUBLE_LANES
-    return aligned_zeros(2 * size).view(np.float64).reshape(*shape, DOUBLE_LANES)
+    size = math.prod(shape) * LANES
+    return aligned_zeros(2 * size).view(np.float64).reshape(*shape, LANES)
+
+
+def call_scratch(genotypes: Genotypes) -> Genotypes:
+    """Room for `gather` to put a chunk of calls in."""
+    return np.empty((CHUNK, LANES), genotypes.dtype)  # type: ignore[return-value]
+
+
+def lane_scratch(*shapes: tuple[int, ...]) -> list[Floats]:
+    """Arrays of shape (*shape, lanes), holding anything, that last until this thread's next call.
+
+    For a large cohort, fresh memory would cost more than the arithmetic done in it.
+    """
+    sizes = [math.prod(shape) for shape in shapes]
+    if len(getattr(_SCRATCH, "lanes", ())) < sum(sizes):
+        _SCRATCH.lanes = lane_zeros(sum(sizes))
+    parts = np.split(_SCRATCH.lanes, np.cumsum(sizes))
+    return [part.reshape(*shape, LANES) for part, shape in zip(parts, shapes, strict=False)]
 
 
 def batched(values: NDArray) -> NDArray:
     """(variants, ...) as (batches, ..., lanes); the last variant fills the spare lanes."""
-    batches = -(-len(values) // DOUBLE_LANES)
-    places = np.arange(batches * DOUBLE_LANES).reshape(batches, DOUBLE_LANES)
+    batches = -(-len(values) // LANES)
+    places = np.arange(batches * LANES).reshape(batches, LANES)
     return np.ascontiguousarray(np.moveaxis(values.take(places, axis=0, mode="clip"), 1, -1))
 
 
 def unbatched(values: Floats, variants: int) -> Floats:
     """The inverse of `batched`."""
-    shape = (len(values) * DOUBLE_LANES, *values.shape[1:-1])
+    shape = (len(values) * LANES, *values.shape[1:-1])
     return np.ascontiguousarray(np.moveaxis(values, -1, 1)).reshape(shape)[:variants]
 
 
 @kernel(allocates=False)
-def gather(design: Design, start: int, genotypes: Genotypes, rows: Indices, calls: Floats) -> None:
-    """Fill `calls` (samples, lanes) with the variants `rows`, from the design's row `start` on."""
-    order = design.order[start : start + len(calls)]
-    for i in range(len(order)):
-        for lane in range(DOUBLE_LANES):
-            calls[i, lane] = genotypes[np.uint64(rows[lane]), order[i]]
-    for i in range(len(order), len(calls)):
-        store(calls, (i, 0), -1.0)
+def gather(
+    design: Design,
+    start: int,
+    genotypes: Genotypes,
+    rows: Indices,
+    calls: Genotypes,
+    effects: Floats,
+) -> None:
+    """Read the variants `rows`, from the design's row `start` on, into the first rows of `calls`.
 
-
-@kernel(inline=True)
-def coded(design: Design, start: int, calls: Floats, i: int, effect: int) -> Vector:
-    """One genetic effect's column at the design's row `start + i`."""
-    count = load(calls, (i, 0))
-    if design.heterozygous[np.uint64(effect)]:
-        count = minimum(count, 2.0 - count)
-    return count * design.multipliers[np.uint64(start + i), np.uint64(effect)]
+    Their columns go to `effects` (samples, effects, lanes), with 0 where a call is missing.
+    """
+    order = design.order[start : start + len(effects)]
+    for lane in range(0, LANES, QUAD):
+        a, b = genotypes[rows[lane]], genotypes[rows[lane + 1]]
+        c, d = genotypes[rows[lane + 2]], genotypes[rows[lane + 3]]
+        for i in range(len(order)):
+            sample, out = order[i], calls[i, lane:]
+            out[0], out[1], out[2], out[3] = a[sample], b[sample], c[sample], d[sample]
+    for i in range(len(order), len(effects)):
+        calls[i] = -1
+    multipliers = design.multipliers[start:]
+    for j in range(effects.shape[1]):
+        for i in range(len(effects)):
+            count = widened(maximum(load(calls, (i, 0)), 0.0))
+            if design.heterozygous[j]:
+                count = minimum(count, 2.0 - count)
+            store(effects, (i, j, 0), count * multipliers[i, j])
 
 
 @kernel(allocates=False)
-def combine(design: Design, start: int, calls: Floats, coefficients: Floats, out: Floats) -> None:
+def combine(design: Design, start: int, effects: Floats, coefficients: Floats, out: Floats) -> None:
     """out (samples, lanes) = the design's rows from `start` on @ coefficients (columns, lanes)."""
-    effects = len(design.heterozygous)
-    for i in range(0, len(calls), QUAD):
+    genetic = effects.shape[1]
+    for i in range(0, len(effects), QUAD):
         a = b = c = d = spread_double(0.0)
-        for j in range(effects):
+        for j in range(genetic):
             factor = load(coefficients, (j, 0))
-            a += factor * coded(design, start, calls, i, j)
-            b += factor * coded(design, start, calls, i + 1, j)
-            c += factor * coded(design, start, calls, i + 2, j)
-            d += factor * coded(design, start, calls, i + 3, j)
+            a += factor * load(effects, (i, j, 0))
+            b += factor * load(effects, (i + 1, j, 0))
+            c += factor * load(effects, (i + 2, j, 0))
+            d += factor * load(effects, (i + 3, j, 0))
         quad = design.covariates[start + i :]
         for j in range(quad.shape[1]):
-            factor = load(coefficients, (effects + j, 0))
+            factor = load(coefficients, (genetic + j, 0))
             a += factor * quad[0, j]
             b += factor * quad[1, j]
             c += factor * quad[2, j]
@@ -130,20 +162,19 @@ def combine(design: Design, start: int, calls: Floats, coefficients: Floats, out
 
 
 @kernel(allocates=False)
-def project(design: Design, start: int, calls: Floats, values: Floats, sums: Floats) -> None:
+def project(design: Design, start: int, effects: Floats, values: Floats, sums: Floats) -> None:
     """sums (columns, lanes) += the design's rows from `start` on, transposed, @ values."""
-    effects = len(design.heterozygous)
-    for i in range(0, len(calls), QUAD):
+    genetic = effects.shape[1]
+    for i in range(0, len(effects), QUAD):
         a, b = load(values, (i, 0)), load(values, (i + 1, 0))
         c, d = load(values, (i + 2, 0)), load(values, (i + 3, 0))
-        for j in range(effects):
-            product = a * coded(design, start, calls, i, j)
-            product += b * coded(design, start, calls, i + 1, j)
-            product += c * coded(design, start, calls, i + 2, j)
-            product += d * coded(design, start, calls, i + 3, j)
-            store(sums, (j, 0), load(sums, (j, 0)) + product)
+        for j in range(genetic):
+            so_far = load(sums, (j, 0))
+            so_far = so_far + a * load(effects, (i, j, 0)) + b * load(effects, (i + 1, j, 0))
+            so_far = so_far + c * load(effects, (i + 2, j, 0)) + d * load(effects, (i + 3, j, 0))
+            store(sums, (j, 0), so_far)
         quad = design.covariates[start + i :]
         for j in range(quad.shape[1]):
-            so_far = load(sums, (effects + j, 0))
+            so_far = load(sums, (genetic + j, 0))
             so_far = so_far + a * quad[0, j] + b * quad[1, j] + c * quad[2, j] + d * quad[3, j]
-            store(sums, (effects + j, 0), so_far)
+            store(sums, (genetic + j, 0), so_far)

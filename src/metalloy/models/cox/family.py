@@ -7,11 +7,19 @@ from numpy.typing import NDArray
 
 from metalloy.errors import InputError
 from metalloy.models.base import Floats, Genotypes, Indices
-from metalloy.models.batches.design import CHUNK, Design, batched, lane_zeros, unbatched
+from metalloy.models.batches.design import (
+    CHUNK,
+    Design,
+    batched,
+    call_scratch,
+    lane_scratch,
+    lane_zeros,
+    unbatched,
+)
 from metalloy.models.batches.profiler import Evaluation
 from metalloy.models.cox import kernels
 from metalloy.models.cox.risk_sets import risk_sets
-from metalloy.models.simd import DOUBLE_LANES
+from metalloy.models.simd import LANES
 
 Ties = Literal["efron", "breslow"]
 
@@ -53,7 +61,7 @@ class CoxFamily:
     ) -> tuple[Evaluation, Floats, Floats]:
         """The evaluation, and the `skew` and `k4` of `kernels.Sums`."""
         lanes = batched(rows)
-        batches, columns, work = len(lanes), point.shape[1], self._workspace(CHUNK)
+        batches, columns, work = len(lanes), point.shape[1], self._workspace(design, CHUNK)
         sums = kernels.Sums(
             log_likelihood=lane_zeros(batches),
             gradient=lane_zeros(batches, columns),
@@ -61,21 +69,20 @@ class CoxFamily:
             skew=lane_zeros(batches, columns if skew else 0),
             k4=lane_zeros(batches),
         )
-        kernels.evaluate(
-            design, self.sets, genotypes, lanes, batched(point), batched(directions), work, sums
-        )
+        points, moves, calls = batched(point), batched(directions), call_scratch(genotypes)
+        kernels.evaluate(design, self.sets, genotypes, lanes, points, moves, calls, work, sums)
         *evaluation, third, fourth = (unbatched(values, len(rows)) for values in sums)
         return Evaluation(*evaluation), third, fourth
 
     def influences(self, design: Design) -> tuple[Floats, Floats]:
         count = len(self.order)
-        work = self._workspace(len(design.offset))
+        work = self._workspace(design, len(design.offset))
         work.weights[:count] = np.exp(design.offset[:count, None])
         events = np.flatnonzero(self.sets.event)
         slots = self.sets.slots[self.sets.steps_at_risk[events, 0]]
         coupling, score = np.zeros((2, len(self.event), design.covariates.shape[1]))
-        for first in range(0, design.covariates.shape[1], DOUBLE_LANES):
-            chosen = slice(first, first + DOUBLE_LANES)
+        for first in range(0, design.covariates.shape[1], LANES):
+            chosen = slice(first, first + LANES)
             columns = design.covariates[:, chosen]
             lanes = slice(columns.shape[1])
             work.moves[:, lanes] = columns
@@ -87,7 +94,7 @@ class CoxFamily:
             score[self.order[events], chosen] = columns[events] - means
         return coupling, score - coupling
 
-    def _workspace(self, shared_out_at_once: int) -> kernels.Workspace:
-        calls, weights, moves = lane_zeros(3, len(self.sets.event))
-        hazards = lane_zeros(self.sets.slots[-1] + 1, 3)
-        return kernels.Workspace(calls, weights, moves, hazards, lane_zeros(3, shared_out_at_once))
+    def _workspace(self, design: Design, shared_out_at_once: int) -> kernels.Workspace:
+        samples, slots = len(design.offset), int(self.sets.slots[-1]) + 1
+        shapes = design.multipliers.shape, (samples,), (samples,), (slots, 3)
+        return kernels.Workspace(*lane_scratch(*shapes), lane_zeros(3, shared_out_at_once))

@@ -15,7 +15,7 @@ from metalloy.models.base import Floats, Genotypes, Indices
 from metalloy.models.batches.design import CHUNK, Design, combine, gather, project
 from metalloy.models.cox.risk_sets import RiskSets
 from metalloy.models.simd import (
-    DOUBLE_LANES,
+    LANES,
     Vector,
     exp_double,
     load,
@@ -24,6 +24,7 @@ from metalloy.models.simd import (
     spread_double,
     store,
     where,
+    widened,
 )
 
 # Weighted sums of the moves' powers 0 to 4.
@@ -35,8 +36,8 @@ _FACTORS_WITHIN_RANGE = 512
 
 
 class Workspace(NamedTuple):
-    calls: Floats  # (samples, lanes), as are the next two
-    weights: Floats
+    effects: Floats  # (samples, effects, lanes)
+    weights: Floats  # (samples, lanes), as are the moves
     moves: Floats
     hazards: Floats  # (slots, 3, lanes)
     shares: Floats  # (3, CHUNK, lanes)
@@ -60,37 +61,38 @@ def evaluate(
     rows: Indices,
     points: Floats,
     directions: Floats,
+    calls: Genotypes,
     work: Workspace,
     sums: Sums,
 ) -> None:
     """rows (batches, lanes) at points (batches, columns, lanes), along each of their directions."""
     for batch in range(len(rows)):
         for d in range(directions.shape[1]):
-            for start in range(0, len(work.calls), CHUNK):
-                calls = work.calls[start : start + CHUNK]
+            for start in range(0, len(work.effects), CHUNK):
+                effects = work.effects[start : start + CHUNK]
                 if d == 0:
-                    gather(design, start, genotypes, rows[batch], calls)
-                    _weigh(design, start, calls, points[batch], work.weights[start:])
-                combine(design, start, calls, directions[batch, d], work.moves[start:])
+                    gather(design, start, genotypes, rows[batch], calls, effects)
+                    combine(design, start, effects, points[batch], work.weights[start:])
+                    _weigh(design.offset[start : start + CHUNK], calls, work.weights[start:])
+                combine(design, start, effects, directions[batch, d], work.moves[start:])
             sweep(sets, work, sums.log_likelihood[batch], sums.k4[batch])
             accumulate(sets, work.hazards)
-            for start in range(0, len(work.calls), CHUNK):
-                calls = work.calls[start : start + CHUNK]
-                share_out(sets, work, start, len(calls))
+            for start in range(0, len(work.effects), CHUNK):
+                effects = work.effects[start : start + CHUNK]
+                share_out(sets, work, start, len(effects))
                 if d == 0:
-                    project(design, start, calls, work.shares[0], sums.gradient[batch])
-                project(design, start, calls, work.shares[1], sums.products[batch, d])
+                    project(design, start, effects, work.shares[0], sums.gradient[batch])
+                project(design, start, effects, work.shares[1], sums.products[batch, d])
                 if sums.skew.size:
-                    project(design, start, calls, work.shares[2], sums.skew[batch])
+                    project(design, start, effects, work.shares[2], sums.skew[batch])
 
 
 @kernel(allocates=False)
-def _weigh(design: Design, start: int, calls: Floats, point: Floats, weights: Floats) -> None:
-    combine(design, start, calls, point, weights)
-    offset = design.offset[start:]
-    for i in range(len(calls)):
+def _weigh(offset: Floats, calls: Genotypes, weights: Floats) -> None:
+    """Turn the linear predictors in `weights`, which lack the offset, into weights."""
+    for i in range(len(offset)):
         weight = exp_double(load(weights, (i, 0)) + offset[i])
-        store(weights, (i, 0), where(load(calls, (i, 0)) < 0.0, 0.0, weight))
+        store(weights, (i, 0), where(widened(load(calls, (i, 0))) < 0.0, 0.0, weight))
 
 
 @kernel(inline=True)
@@ -192,7 +194,7 @@ def sweep(sets: RiskSets, work: Workspace, log_likelihood: Floats, k4: Floats) -
         _store_hazards(work.hazards, sets.slots[step + 1] - 1, for_tied)
 
     store(log_likelihood, 0, mantissa)
-    for lane in range(DOUBLE_LANES):
+    for lane in range(LANES):
         log_likelihood[lane] = np.log(log_likelihood[lane])
     store(log_likelihood, 0, load(log_likelihood, 0) + exponent * math.log(2.0))
     store(k4, 0, cumulant)
@@ -203,6 +205,7 @@ def accumulate(sets: RiskSets, hazards: Floats) -> None:
     """Turn each step's hazards into cumulative ones, over its stratum up to its time."""
     zero = spread_double(0.0)
     earlier = (zero, zero, zero)
+    _store_hazards(hazards, len(hazards) - 1, earlier)
     for step in range(len(sets.failing) - 1, -1, -1):
         slot, tied_slot = sets.slots[step], sets.slots[step + 1] - 1
         for_tied = _add_hazards(earlier, _load_hazards(hazards, tied_slot), 1.0)

@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from metalloy.jit import kernel
 from metalloy.models.base import Floats, Genotypes, Indices
-from metalloy.models.batches.design import CHUNK, Design, coded, gather, project
+from metalloy.models.batches.design import CHUNK, Design, gather, project
 from metalloy.models.linalg import cholesky, dot, solve_lower
-from metalloy.models.simd import load, store, where
+from metalloy.models.simd import load, store
 
 # A covariate with less than this share of its variance left on the called samples is dropped.
 _DEPENDENT = 1e-10
@@ -19,20 +19,20 @@ def double_products(
     design: Design,
     genotypes: Genotypes,
     rows: Indices,
-    calls: Floats,
+    calls: Genotypes,
     values: Floats,
+    columns: Floats,
     products: Floats,
 ) -> None:
     """Add each effect's products to `products` (batches, effects, columns, lanes), in float64."""
     for batch in range(len(rows)):
         for start in range(0, len(design.offset), CHUNK):
-            chunk = calls[: len(design.offset) - start]
-            gather(design, start, genotypes, rows[batch], chunk)
-            for effect in range(products.shape[1]):
-                for i in range(len(chunk)):
-                    value = coded(design, start, chunk, i, effect)
-                    store(values, (i, 0), where(load(chunk, (i, 0)) < 0.0, 0.0, value))
-                project(design, start, chunk, values, products[batch, effect])
+            effects = columns[: len(design.offset) - start]
+            gather(design, start, genotypes, rows[batch], calls, effects)
+            for j in range(effects.shape[1]):
+                for i in range(len(effects)):
+                    store(values, (i, 0), load(effects, (i, j, 0)))
+                project(design, start, effects, values, products[batch, j])
 
 
 @kernel

@@ -7,7 +7,15 @@ import numpy as np
 
 from metalloy.errors import InputError
 from metalloy.models.base import Floats, Genotypes, Indices
-from metalloy.models.batches.design import CHUNK, Coding, batched, design_of, lane_zeros, unbatched
+from metalloy.models.batches.design import (
+    CHUNK,
+    Coding,
+    batched,
+    call_scratch,
+    design_of,
+    lane_zeros,
+    unbatched,
+)
 from metalloy.models.batches.null import orthonormal, rounding_floor
 from metalloy.models.linear import kernels
 
@@ -53,8 +61,8 @@ class LeastSquares:
     def squares(self, genotypes: Genotypes, rows: Indices) -> Squares:
         lanes, effects = batched(rows), len(self._design.heterozygous)
         products = lane_zeros(len(lanes), effects, effects + self.basis.shape[1])
-        calls, values = lane_zeros(2, CHUNK)
-        kernels.double_products(self._design, genotypes, lanes, calls, values, products)
+        work = call_scratch(genotypes), lane_zeros(CHUNK), lane_zeros(CHUNK, effects)
+        kernels.double_products(self._design, genotypes, lanes, *work, products)
         return self.adjusted(genotypes, rows, unbatched(products, len(rows)))
 
     def adjusted(self, genotypes: Genotypes, rows: Indices, products: Floats) -> Squares:
