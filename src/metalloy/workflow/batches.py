@@ -60,7 +60,8 @@ def result_path(trait: str, name: str) -> str:
 
 
 def batches(tables: Sequence[Table], earlier: Plan, outdir: Path) -> list[Batch]:
-    finished, begun = {}, {}
+    finished: dict[str, Job] = {}
+    begun: dict[str, Job] = {}
     for gather in earlier.of_stage("gather"):
         fit = earlier.jobs[gather.needs[0]]
         if (outdir / gather.outputs[0]).exists():

@@ -86,9 +86,9 @@ def begin(outdir: Path) -> None:
     for path in outdir.glob(f"{CHUNKS}/*/*"):
         if path.name not in unfinished:
             _remove(path)
-    for pattern in ("*/", "*/*/", f"{CHUNKS}/*/*/"):
-        for path in outdir.glob(f"{pattern}.partial-*"):
-            _remove(path)
+    written = {path.parent for path in wanted} | {outdir / WORK}
+    for path in {path for folder in written for path in folder.rglob(".partial-*")}:
+        _remove(path)
     plan.save(outdir / STARTED)
 
 

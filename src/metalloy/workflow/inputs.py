@@ -57,7 +57,6 @@ def _check_trait_names(config: Config) -> None:
     # Some file systems do not tell letter cases apart.
     taken = {LOGS}
     for trait in config.traits:
-        check_file_name("trait", trait)
         if trait.casefold() in taken:
             raise config.document.error(
                 ("traits", trait),

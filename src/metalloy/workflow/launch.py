@@ -101,7 +101,8 @@ def _failure(outdir: Path, plan: Plan, failed_logs: list[str], last_lines: list[
             cause = message[1].strip().replace(" ./", " ").removeprefix("./")
         else:
             folder.require_writable(outdir / WORK)
-            cause = f"It was killed, as for lack of memory or time, or crashed. See {path}."
+            killed = "it was ended from outside, as for lack of memory or time"
+            cause = f"{text.splitlines()[-1] if 'Traceback' in text else killed}. See {path}."
         return InputError(f"{plan.jobs[key].label} failed in {outdir}: {cause}\n{resume}")
     folder.require_writable(outdir / WORK)
     return InputError("\n".join(["Snakemake stopped:", *last_lines, resume]))

@@ -18,8 +18,8 @@ from metalloy.workflow.inputs import files_of, has_mixed_fit, joint_members
 from metalloy.workflow.jobs import CATALOGUES, INPUTS, Job, Plan, job_key
 from metalloy.workflow.pooling import Pooling
 
-# The variants that `self-check` refits, roughly.
-_SELF_CHECKED = 30
+# The variants that `self-check` refits.
+_SELF_CHECKED = 8
 
 
 class Planner:

@@ -189,9 +189,8 @@ _EXPECTED: dict[str, Callable[[ErrorDetails], str]] = {
 def _adapter() -> pydantic.TypeAdapter:
     settings = pydantic.ConfigDict(coerce_numbers_to_str=True)
     # Within a list, since pydantic takes settings for a TypedDict only from what surrounds it.
-    return pydantic.TypeAdapter(
-        types.GenericAlias(list, _section("Config", TOP_KEYS)), config=settings
-    )
+    listed: Any = types.GenericAlias(list, _section("Config", TOP_KEYS))
+    return pydantic.TypeAdapter(listed, config=settings)
 
 
 def json_schema() -> dict[str, Any]:
