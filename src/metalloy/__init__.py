@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from metalloy.steps.api import joint as joint
     from metalloy.steps.compare import compare as compare
     from metalloy.steps.export import export as export
+    from metalloy.steps.metal import metal as metal
     from metalloy.steps.mixed import mixed as mixed
     from metalloy.steps.pool import pool as pool
     from metalloy.steps.report import write_report as write_report
@@ -45,6 +46,7 @@ _API: dict[str, str] = {
     "SummarySettings": "metalloy.settings.pool",
     "split": "metalloy.steps.split",
     "export": "metalloy.steps.export",
+    "metal": "metalloy.steps.metal",
     "compare": "metalloy.steps.compare",
     "mixed": "metalloy.steps.mixed",
     "reproduce": "metalloy.steps.reproduce",

@@ -43,7 +43,8 @@ tight <- list(rhoend = 1e-9, maxfun = 1e6)
 terms <- c(
   shared = "x + age + z + (1 + x | study)",
   three = "x + z + age + (1 + x + z | study)",
-  own = "x + age + study:z_within + (1 + x | study)"
+  own = "x + age + study:z_within + (1 + x | study)",
+  adjusted = "x + study:z_within + (1 + x | study)"
 )
 fits <- list()
 for (name in c(names(terms), "flat")) {
@@ -80,6 +81,11 @@ for (gaps in list(NULL, c(3, 11, 12))) {
     fits[[label]] <- record(label, coef(fit), vcov(fit), fit$G, q = fit$QE)
   }
 }
+alone <- rma(
+  sapply(each, function(fit) coef(fit)[["x"]]), sapply(each, function(fit) vcov(fit)["x", "x"]),
+  control = list(threshold = 1e-12)
+)
+fits$alone <- record("alone_reml", coef(alone), vcov(alone), alone$tau2)
 
 out <- file("fits.tsv", "w")
 writeLines(paste("# lme4", packageVersion("lme4"), "and metafor", packageVersion("metafor")), out)

@@ -47,8 +47,9 @@ def pool_estimates(
         np.zeros(variants, np.int64),
     )
     total = covariance if between is None else covariance + between
-    _pool(np.require(beta, np.float64, "CW"), np.require(total, np.float64, "CW"), pooled)
-    return PooledVectors(*estimable_only(pooled.beta, pooled.covariance), *pooled[2:])
+    _pool(*(np.require(array, np.float64, ["C", "W"]) for array in (beta, total)), pooled)
+    estimate, spread = estimable_only(pooled.beta, pooled.covariance)
+    return pooled._replace(beta=estimate, covariance=spread)
 
 
 def pool_scores(score: Floats, information: Floats) -> tuple[Floats, Floats]:

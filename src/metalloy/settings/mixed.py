@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from metalloy.errors import InputError
-from metalloy.settings import setting
-from metalloy.settings.analysis import _normalise
+from metalloy.settings import normalise, setting
 from metalloy.settings.report import HitSettings
 
 
@@ -25,6 +24,6 @@ class MixedSettings(HitSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _normalise(self)
+        normalise(self)
         if self.max_hits < 1:
             raise InputError(f"`max_hits` is {self.max_hits}. Give 1 or more.")

@@ -17,11 +17,13 @@ from metalloy.models.mixed.normal import MixedFits, fit_normal
 from metalloy.models.mixed.roots import diagonals_of, inverses_of, roots_of
 from metalloy.models.mixed.status import MixedStatus
 
-_MAX_ROUNDS = 500
+_MAX_ROUNDS = 200
 # The first rounds look for the highest of several peaks; the later ones stay on it.
 _SURVEYING_ROUNDS = 3
 _MAX_STEPS = 100
 _MAX_HALVINGS = 30
+# Shares of the way to the parabolas' maximum; needing less than the last means that they mislead.
+_STRIDES = 0.5 ** np.arange(12)
 # Squared distances in standard errors, below which a mode, and then the whole fit, has settled.
 _MODE_TOLERANCE = 1e-14
 _TOLERANCE = 1e-11
@@ -63,13 +65,16 @@ def fit_logistic_mixed(design: Design) -> MixedFits:
     """The maximum of the Laplace likelihood. Its log-likelihood is that of individual rows."""
     point = _starting_point(design)
     for round_ in range(_MAX_ROUNDS):
-        fits, means = _solve_parabolas(design, point, survey=round_ < _SURVEYING_ROUNDS)
+        survey = round_ < _SURVEYING_ROUNDS
+        fits, means = _solve_parabolas(design, point, survey)
         if fits.status[0] > MixedStatus.SINGULAR:
             # A term that the first round could estimate is lost only as its weights vanish.
             if round_ and fits.status[0] != MixedStatus.NOT_CONVERGED:
                 fits.status[0] = MixedStatus.SEPARATED
             return fits
         moved = _towards(design, point, means, fits.between[0])
+        if moved is None and survey:
+            continue
         if moved is None:
             break
         previous, (point, length) = point, moved
@@ -78,7 +83,7 @@ def fit_logistic_mixed(design: Design) -> MixedFits:
             fits.beta[0] = point.means[0, design.n_own :]
             fits.log_likelihood[0] = point.log_likelihood
             finite = _is_finite(design.columns[design.n_own :], fits.covariance)
-            fits.fail(~finite.all(axis=1), MixedStatus.SEPARATED)
+            fits.fail(not finite.all(), MixedStatus.SEPARATED)
             return design.uncentre(fits)
     fits.fail(True, MixedStatus.NOT_CONVERGED)
     return fits
@@ -174,7 +179,7 @@ def _towards(
     design: Design, point: _Point, means: Floats, between: Floats
 ) -> tuple[_Point, float] | None:
     """The first point on the way that is no worse, and how far along it lies."""
-    for length in 0.5 ** np.arange(_MAX_HALVINGS):
+    for length in _STRIDES:
         trial = _evaluate(
             design,
             point.means + length * (means - point.means),

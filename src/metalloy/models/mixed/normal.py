@@ -155,7 +155,7 @@ def _subtract_fixed_fit(roots: Floats) -> tuple[Floats, NDArray[np.bool_]]:
     inverse = inverses_of(pooled[:, :-1, :-1])
     beta = np.matvec(inverse, pooled[:, :-1, -1])
     roots[..., -1] -= np.matvec(roots[..., :-1], beta[:, None])
-    return beta, diagonals_of(inverse).all(axis=1)
+    return beta, np.all(diagonals_of(inverse), axis=1)
 
 
 def _scatter(roots: Floats, squares: Floats, df: Floats) -> Floats:
@@ -170,4 +170,4 @@ def _without_negligible(factors: Floats, information: Floats) -> tuple[Floats, N
     shares, directions = np.linalg.eigh(factors.mT @ information @ factors)
     kept = shares > _NEGLIGIBLE
     factors = factors @ (directions * kept[:, None, :])
-    return factors @ factors.mT, ~kept.all(axis=1)
+    return factors @ factors.mT, ~np.all(kept, axis=1)

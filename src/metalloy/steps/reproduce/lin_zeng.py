@@ -96,7 +96,7 @@ def _risks(intercept: Floats, effect: Floats) -> Floats:
 
 
 def _has_no_empty_cell(events: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    return ((events > 0) & (events < totals)).all(axis=-1)
+    return np.all((events > 0) & (events < totals), axis=-1)
 
 
 def _pooled(events: np.ndarray, totals: np.ndarray) -> Fixed:

@@ -32,7 +32,7 @@ def reproduce(folder: str | Path, *, threads: int | None = None, **options: Any)
     settings, summary_path = ReproduceSettings(**options), Path(folder) / "summary.tsv"
     summary_path.unlink(missing_ok=True)
     sidecar = {"settings": dataclasses.asdict(settings)}
-    outcomes = []
+    outcomes: list[dict[str, Any]] = []
     with ThreadPoolExecutor(threads or available_threads()) as pool:
         run = Run(settings.full, settings.seed, pool.map)
         for part in dict.fromkeys(settings.parts or _PARTS):
