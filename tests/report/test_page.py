@@ -72,7 +72,7 @@ def test_names_stay_text_and_the_bad_cohort_comes_first(browser, crowded):
     wait_for_locus(browser, 1)
     assert browser.title.startswith(MARKUP)
     assert texts(browser, "#verdict article.error h3") == [MARKUP]
-    assert len(texts(browser, "#verdict .cohort")) == 60
+    assert len(texts(browser, "#verdict .cohort.ok")) == 59
     assert len(texts(browser, "img")) == 2
     assert sum(text.startswith(MARKUP) for text in texts(browser, "svg title")) == 2
     assert_whole_and_offline(browser)

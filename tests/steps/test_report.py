@@ -19,6 +19,7 @@ from metalloy.settings.report import ReportSettings
 from tests.support.consortia import consortium, pooled
 
 QUICK = ReportSettings(locus_plots=0)
+GLUCOSE = ("DGI_three_regions.txt", "MAGIC_FUSION_Results.txt.gz", "magic_SARDINIA.tbl")
 
 
 def run(*arguments):
@@ -167,8 +168,7 @@ def test_bad_input_is_named_and_nothing_is_written(tables, tmp_path):
 
 
 def test_the_glucose_cohort_in_other_units_is_named(shared_data, tmp_path):
-    names = ("DGI_three_regions.txt", "MAGIC_FUSION_Results.txt.gz", "magic_SARDINIA.tbl")
-    files, meta = [shared_data / "glucose" / name for name in names], tmp_path / "meta.tsv.gz"
+    files, meta = [shared_data / "glucose" / name for name in GLUCOSE], tmp_path / "m.tsv"
     assert run("pool", *files, "--n", "magic_SARDINIA=4106", "--out", meta).exit_code == 0
     findings = metalloy.write_report(meta, settings=QUICK, fail=False)
     scales = [
@@ -177,3 +177,12 @@ def test_the_glucose_cohort_in_other_units_is_named(shared_data, tmp_path):
     assert scales == pytest.approx([1.00, 0.40, 1.24], abs=0.03)
     errors = [key for key, severity in faults(findings).items() if severity == "error"]
     assert errors == [("MAGIC_FUSION_Results", "scale")]
+
+
+@pytest.mark.parametrize("culprit", ["MAGIC_FUSION_Results", "magic_SARDINIA"])
+def test_three_regions_suffice_to_suspect_a_reversed_glucose_cohort(culprit, shared_data, tmp_path):
+    files, meta = [shared_data / "glucose" / name for name in GLUCOSE], tmp_path / "m.tsv"
+    options = ["--n", "magic_SARDINIA=4106", "--flip", culprit]
+    assert run("pool", *files, *options, "--out", meta).exit_code == 0
+    found = faults(metalloy.write_report(meta, settings=QUICK, fail=False))
+    assert [cohort for cohort, check in found if check == "sign"] == [culprit]

@@ -96,6 +96,14 @@ class CohortResults:
         rare = (self.minor_frequency < COMMON_MAF) | (copies < _FEWEST_EXPECTED_COPIES)
         return np.isfinite(self["z"]) & ~rare
 
+    @cached_property
+    def null(self) -> NDArray[np.bool_]:
+        """Where a variant is common, and the other cohorts see no strong signal."""
+        z = np.nan_to_num(self["z"])
+        given = z != 0
+        others, count = z.sum(axis=1, keepdims=True) - z, given.sum(axis=1, keepdims=True) - given
+        return self.common & (abs(others) <= STRONG_Z * np.sqrt(count))
+
 
 @dataclass(frozen=True)
 class Evidence:

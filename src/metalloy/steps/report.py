@@ -66,7 +66,7 @@ def write_report(
         evidence,
         findings,
         loci,
-        title=settings.title or _trait(pooled) or companion(meta, "").name,
+        title=settings.title or _trait(pooled) or meta.name,
         genome=genome,
         pooled=pooled,
         plots=plots,

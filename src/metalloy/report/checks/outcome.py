@@ -9,6 +9,8 @@ Outcome = tuple[Severity, str]
 
 # Below this many variants a median or a share says little.
 FEWEST_VARIANTS = 30
+# Neighbouring variants are correlated, so noise is judged by the scatter between so many stretches.
+STRETCHES = 40
 NOT_CHECKED = "Not checked"
 
 

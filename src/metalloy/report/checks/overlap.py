@@ -4,19 +4,18 @@ from statistics import NormalDist
 
 import numpy as np
 
-from metalloy.report.checks.outcome import Outcome, advice, listed, not_checked
+from metalloy.report.checks.outcome import STRETCHES, Outcome, advice, listed, not_checked
 from metalloy.report.evidence import STRONG_Z, Evidence, Matrix
 
 WARNING_CORRELATION, ERROR_CORRELATION = 0.05, 0.9
 # The chance of a false alarm anywhere in a consortium.
 _FALSE_ALARMS = 0.001
 _FEWEST_SHARED = 200
-_BLOCKS = 40
 
 
 def check_overlap(evidence: Evidence) -> list[Outcome]:
     z = evidence.sample["z"]
-    null = evidence.sample.common & (abs(z) < STRONG_Z)
+    null = evidence.sample.null & (abs(z) < STRONG_Z)
     correlation, unexplained, noise = _correlations(np.where(null, z, 0.0), null.astype(float))
     pairs = max(len(correlation) * (len(correlation) - 1) / 2, 1)
     chance = -NormalDist().inv_cdf(_FALSE_ALARMS / pairs / 2) * noise
@@ -40,11 +39,10 @@ def _correlations(z: Matrix, present: Matrix) -> tuple[Matrix, Matrix, Matrix]:
     correlation = covariance / spread
     from_effects = np.sqrt(excess * excess.T) / spread
     unexplained = abs(correlation) - np.where(abs(correlation) < ERROR_CORRELATION, from_effects, 0)
-    # Neighbouring variants are correlated, which the scatter between stretches of genome shows.
     scatter = sum(
         (block.T @ block - covariance * (held.T @ held)) ** 2
         for block, held in zip(
-            np.array_split(z, _BLOCKS), np.array_split(present, _BLOCKS), strict=True
+            np.array_split(z, STRETCHES), np.array_split(present, STRETCHES), strict=True
         )
     )
     return correlation, unexplained, np.maximum(shared**-0.5, np.sqrt(scatter) / shared / spread)
@@ -55,7 +53,10 @@ def _judge(evidence: Evidence, name: str, correlation: Matrix, partners: np.ndar
         return not_checked("it shares too few common variants with another cohort")
     largest = np.nanmax(abs(correlation))
     if not partners.any():
-        return "ok", f"No sign of shared samples: null z scores correlate by {largest:.3f} at most."
+        return "ok", (
+            f"No sign of shared samples: its null z scores correlate with another cohort's by "
+            f"{largest:.3f} at most, which chance or true effects explain."
+        )
     closest = [k for k in np.argsort(-abs(correlation)) if partners[k]]
     names = listed([f"{evidence.names[k]} ({correlation[k]:.2f})" for k in closest])
     seen = f"Its z scores at null variants are correlated with those of {names}."

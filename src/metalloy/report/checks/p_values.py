@@ -4,7 +4,7 @@ import numpy as np
 
 from metalloy.pooling.inflation import genomic_lambda
 from metalloy.pooling.pvalues import z_from_neg_log10_p
-from metalloy.report.checks.outcome import FEWEST_VARIANTS, Outcome, advice, not_checked
+from metalloy.report.checks.outcome import FEWEST_VARIANTS, STRETCHES, Outcome, advice, not_checked
 from metalloy.report.evidence import CohortRecord, Evidence, Matrix, median
 
 DISAGREEING_SHARE = 0.05
@@ -51,7 +51,7 @@ def _judge_p_values(name: str, from_estimate: Matrix, from_p: Matrix) -> Outcome
 def lambdas(evidence: Evidence) -> tuple[Matrix, Matrix]:
     """Each cohort's lambda at common variants, and that for 1,000 samples (or 1,000 pairs)."""
     sample = evidence.sample
-    usable = sample.common & (sample.common.sum(axis=0) >= FEWEST_VARIANTS)
+    usable = sample.null & (sample.null.sum(axis=0) >= FEWEST_VARIANTS)
     inflation = np.array(
         [genomic_lambda(z[chosen]) for z, chosen in zip(sample["z"].T, usable.T, strict=True)]
     )
@@ -61,21 +61,29 @@ def lambdas(evidence: Evidence) -> tuple[Matrix, Matrix]:
 
 
 def check_inflation(evidence: Evidence) -> list[Outcome]:
-    variants = evidence.sample.common.sum(axis=0)
-    return list(map(_judge_inflation, evidence.cohorts, *lambdas(evidence), variants))
+    sample = evidence.sample
+    z = [own[null] for own, null in zip(sample["z"].T, sample.null.T, strict=True)]
+    return list(map(_judge_inflation, evidence.cohorts, *lambdas(evidence), z))
+
+
+def _lambda_noise(z: Matrix) -> float:
+    """The standard error of log lambda, from z scores in the order of the genome."""
+    high = np.sign(abs(z) - np.median(abs(z)))
+    scatter = sum(stretch.sum() ** 2 for stretch in np.array_split(high, STRETCHES))
+    return _LAMBDA_NOISE * np.sqrt(max(scatter, len(z))) / len(z)
 
 
 def _judge_inflation(
-    cohort: CohortRecord, inflation: float, per_thousand: float, variants: int
+    cohort: CohortRecord, inflation: float, per_thousand: float, z: Matrix
 ) -> Outcome:
     if np.isnan(inflation):
         return not_checked("it has too few common variants")
     scaled = f" ({per_thousand:.3f} per 1,000)" if np.isfinite(per_thousand) else ""
-    seen = f"Lambda is {inflation:.3f}{scaled} at {variants:,} common variants."
+    seen = f"Lambda is {inflation:.3f}{scaled} at {len(z):,} common variants."
     if cohort.inflation > 1:
         seen += f" Genomic control has divided that by {cohort.inflation:.3f}."
         inflation /= cohort.inflation
-    if abs(np.log(inflation)) < _CHANCE * _LAMBDA_NOISE / np.sqrt(variants):
+    if abs(np.log(inflation)) < _CHANCE * _lambda_noise(z):
         return "ok", seen
     if inflation < LOWEST_LAMBDA:
         return "warning", (

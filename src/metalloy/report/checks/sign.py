@@ -7,60 +7,77 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloy.report.checks.outcome import Outcome, advice, listed, not_checked
+from metalloy.report.checks.p_values import lambdas
 from metalloy.report.evidence import STRONG_Z, CohortRecord, Evidence, Matrix
 from metalloy.report.findings import counted
 
 # The agreement is a z score, which is standard normal even for a cohort with no effect at all.
-WARNING_Z, ERROR_Z = -3.3, -4.5
+WARNING_Z, ERROR_Z = 3.3, 4.5
 # One region can truly differ between cohorts, so an error needs support from the other regions.
-_SUPPORT_Z = -2.0
+_SUPPORT_Z = 2.0
+# A smaller z is clear too if z times the expected z, half the log likelihood ratio, is this.
+_DECISIVE = 6.0
+_SIGNIFICANT_Z = 5.45
 # Chance alone reaches a |z| of about this much among a million variants.
 _CHANCE_Z = 4.0
 _LARGEST_WEIGHT = 8.0
+_GROSS_LAMBDA = 2.0
 
 
 class _Agreement(NamedTuple):
-    z: float
-    z_without_worst_region: float
-    regions: int
-    opposed: int
+    z: float = 0.0
+    z_without_main_region: float = 0.0
+    # What z would be if the cohort shared the others' effects: cautiously, and at significant
+    # signals taken at face value.
+    cautious_z: float = 0.0
+    expected_z: float = 0.0
+    regions: int = 0
+    opposed: int = 0
+
+    @property
+    def clear(self) -> bool:
+        size = abs(self.z)
+        return size >= WARNING_Z or (size >= _SUPPORT_Z and size * self.expected_z >= _DECISIVE)
 
 
 def check_sign(evidence: Evidence) -> list[Outcome]:
-    names = evidence.names
     signs, agreements = _settle_signs(evidence)
-    reversed_ = [name for name, sign in zip(names, signs, strict=True) if sign < 0]
-    rest = [names[k] for k, found in enumerate(agreements) if signs[k] > 0 and found.z > 0]
-    outcomes = []
-    for cohort, found in zip(evidence.cohorts, agreements, strict=True):
-        name = cohort.name
-        if len(reversed_) == len(rest) and name in reversed_ + rest:
-            outcomes.append(_standoff(cohort, found, rest if name in reversed_ else reversed_))
-        elif name in reversed_:
-            outcomes.append(_reversed(cohort, found, "the other cohorts", ""))
-        else:
-            outcomes.append(_agreeing(found))
+    # Each cohort votes for its side as far as it can tell: tanh gives the expected sign.
+    balance = signs @ np.tanh([found.z * found.cautious_z for found in agreements])
+    sides = {
+        side: [k for k, found in enumerate(agreements) if signs[k] == side and _agrees(found)]
+        for side in (1, -1)
+    }
+    outcomes = [_agreeing(found) for found in agreements]
+    standoff = sides[1] and abs(balance) < 0.5
+    minority = 1 if sides[1] and balance < 0 else -1
+    for side in (1, -1) if standoff else (minority,):
+        opponents = [evidence.names[k] for k in sides[-side]] if standoff else []
+        for k in sides[side] if sides[-1] else ():
+            outcomes[k] = _reversed(evidence.cohorts[k], agreements[k], opponents)
     return outcomes
 
 
+def _agrees(found: _Agreement) -> bool:
+    return found.clear and found.z > 0
+
+
 def _settle_signs(evidence: Evidence) -> tuple[NDArray[np.float64], list[_Agreement]]:
-    """The sign that brings each cohort in line with the majority, and its agreement once in line.
+    """Signs that bring the cohorts in line with one another, and their agreement once in line.
 
     A large reversed cohort makes every other look reversed, so the worst is turned first.
     """
-    z, weights = np.nan_to_num(evidence.signals["z"]), _weights(evidence)
+    # A grossly inflated cohort would show false signals for the others to disagree with.
+    excess = np.fmax(lambdas(evidence)[0] / _GROSS_LAMBDA, 1)
+    z, weights = np.nan_to_num(evidence.signals["z"]) / np.sqrt(excess), _weights(evidence)
     signs = np.ones(len(evidence.cohorts))
     agreements = _agreements(z, weights, evidence.regions)
     for _ in signs:
-        worst = int(np.argmin([found.z for found in agreements]))
-        if agreements[worst].z > WARNING_Z:
+        clear = [found.z if found.clear else 0.0 for found in agreements]
+        if min(clear) >= 0:
             break
-        signs[worst] *= -1
+        signs[np.argmin(clear)] *= -1
         agreements = _agreements(z * signs, weights, evidence.regions)
-    votes = np.array([found.z > 0 for found in agreements])
-    if signs[votes].sum() < 0:
-        clear = np.array([found.z >= -WARNING_Z for found in agreements])
-        signs = np.where(clear, -signs, 1.0)
     return signs, agreements
 
 
@@ -90,17 +107,20 @@ def _agreement(own: Matrix, others: Matrix, ratio: Matrix, regions: NDArray[np.i
     usable = usable[np.argsort(-stronger[usable], kind="stable")]
     leads = usable[np.unique(regions[usable], return_index=True)[1]]
     if not len(leads):
-        return _Agreement(0.0, 0.0, 0, 0)
+        return _Agreement()
     own, others, ratio, stronger = own[leads], others[leads], ratio[leads], stronger[leads]
     votes = own * others / stronger
-    expected = (stronger - _CHANCE_Z) * np.where(abs(own) < abs(others), ratio, 1 / ratio)
-    weights = np.minimum(expected, _LARGEST_WEIGHT)
+    weaker_share = np.where(abs(own) < abs(others), ratio, 1 / ratio)
+    weights = np.minimum((stronger - _CHANCE_Z) * weaker_share, _LARGEST_WEIGHT)
+    expected = np.where(stronger >= _SIGNIFICANT_Z, stronger * weaker_share, 0.0)
     rest = np.arange(len(leads)) != np.argmax(abs(weights * votes))
     return _Agreement(
-        _combined(votes, weights),
-        _combined(votes[rest], weights[rest]),
-        len(leads),
-        int((votes < 0).sum()),
+        z=_combined(votes, weights),
+        z_without_main_region=_combined(votes[rest], weights[rest]),
+        cautious_z=_combined(weights, weights),
+        expected_z=_combined(expected, weights),
+        regions=len(leads),
+        opposed=int((votes < 0).sum()),
     )
 
 
@@ -117,23 +137,19 @@ def _agreeing(found: _Agreement) -> Outcome:
     )
 
 
-def _standoff(cohort: CohortRecord, found: _Agreement, opponents: list[str]) -> Outcome:
-    if -found.z > WARNING_Z:
-        return _agreeing(found)
-    doubt = " The two sides are equally many, so the data cannot tell which is wrong: mend one."
-    return _reversed(cohort, found, listed(opponents), doubt)
-
-
-def _reversed(cohort: CohortRecord, turned: _Agreement, opponents: str, doubt: str) -> Outcome:
-    """`turned` is the cohort's agreement after its sign was turned."""
+def _reversed(cohort: CohortRecord, turned: _Agreement, opponents: list[str]) -> Outcome:
+    """`turned` is its agreement once in line. `opponents` are named if they are no majority."""
     seen = (
-        f"Its effects point against those of {opponents} in {turned.regions - turned.opposed} of "
-        f"{counted(turned.regions, 'region')} with a strong signal (z = {-turned.z:.1f})."
+        f"Its effects point against those of {listed(opponents or ['the other cohorts'])} in "
+        f"{turned.regions - turned.opposed} of {counted(turned.regions, 'region')} with a strong "
+        f"signal (z = {-turned.z:.1f})."
     )
-    cause = "Its effect allele, or its coding of the trait, is"
-    if -turned.z > ERROR_Z or -turned.z_without_worst_region > _SUPPORT_Z:
-        return "warning", f"{seen} That is too little to be sure. {cause} perhaps reversed."
+    if opponents:
+        seen += " The two sides are equally many, so the data cannot tell which one to mend."
+    cause = "effect allele, or the coding of the trait, is"
+    if turned.z < ERROR_Z or turned.z_without_main_region < _SUPPORT_Z:
+        return "warning", f"{seen} That is too little to be sure that the {cause} reversed."
     mend = ("flip: true", f"--flip {shlex.quote(cohort.name)}")
     if cohort.settings.get("flip"):
         mend = ("flip: false", f"without {mend[1]}")
-    return "error", f"{seen} {cause} reversed.{doubt} {advice(cohort.name, 'sign', mend)}"
+    return "error", f"{seen} The {cause} reversed. {advice(cohort.name, 'sign', mend)}"

@@ -92,7 +92,7 @@ function drawForest(parent, title, locus, [betas, errors, logPs]) {
     const y = TOP + ROW * (index + 0.5), group = add(svg, "g", {}), last = index === rows.length - 1;
     const figures = known(row) ? `${beta} (SE ${error})${logP === null ? "" : `, −log₁₀ p ${logP}`}` : "no estimate";
     add(group, "title", {}, `${name}: ${figures}`);
-    add(group, "text", { x: left - 6, y: y + 4, class: "end" }, shortened(name, 16));
+    add(group, "text", { x: left - 6, y: y + 4, class: "end" }, shortened(name, 14));
     if (!known(row)) return;
     const kind = last ? "strong" : "other";
     add(group, "line", { x1: x(beta - Z_95 * error), x2: x(beta + Z_95 * error), y1: y, y2: y, class: kind });
