@@ -1,7 +1,5 @@
 """Cohort fits, pooling, the joint fit and the report: snakemake --configfile CONFIG --cores N"""
 
-import sys
-
 from snakemake.utils import min_version
 
 from metalloy.workflow.jobs import CHUNKS, LOGS, RECEIPTS
@@ -41,7 +39,7 @@ rule all:
     log:
         f"{LOGS}/verdict.log",
     conda:
-        sys.prefix
+        "envs/metalloy.yaml"
     params:
         python=wiring.python,
         diagnostics=lambda wildcards: wiring.plan.diagnostics,

@@ -9,9 +9,9 @@ rule step:
         wiring.needs,
     log:
         f"{LOGS}/{{job}}.log",
-    # Jobs use the environment that started the run, such as one built from envs/metalloy.yaml.
+    # The run is started in this environment or an equivalent one, which its jobs then share.
     conda:
-        sys.prefix
+        "../../envs/metalloy.yaml"
     threads: wiring.threads
     resources:
         mem_mb=wiring.memory_mb,

@@ -95,7 +95,7 @@ def begin(outdir: Path) -> None:
 def outdated_results(outdir: Path, plan: Plan) -> list[Path]:
     """What the last run wrote and this one no longer asks for. It is the user's to delete."""
     earlier, now = (
-        {path for job in each.goals for path in job.products if not path.startswith(WORK)}
+        {path for job in each.goals for path in job.products if path.endswith((".gz", ".html"))}
         for each in (Plan.load(outdir / STARTED), plan)
     )
     return [outdir / path for path in sorted(earlier - now) if (outdir / path).exists()]

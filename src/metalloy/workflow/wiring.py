@@ -4,6 +4,7 @@ import atexit
 import math
 import sys
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -34,9 +35,13 @@ class Wiring:
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
         self._workflow = workflow
         self.outdir = Path.cwd()
+        if config and workflow.deployment_settings.deployment_method:
+            raise WorkflowError(
+                "Jobs run in the environment that starts the run. Activate that, and drop "
+                "--software-deployment-method, --use-conda and --use-apptainer."
+            )
         # `metalloy run` has checked, locked and planned, and starts Snakemake in the outdir.
-        self._planned = bool(config.get("planned"))
-        if config and not self._planned:
+        if config and not config.get("planned"):
             try:
                 self._plan_from_configfile()
             except InputError as error:
@@ -83,12 +88,14 @@ class Wiring:
         )
 
     def needs(self, wildcards: Any) -> list[Any]:
-        # A catalogue that was deleted and made again is the same catalogue.
-        return [
-            ancient(path) if job.stage == "catalogue" else path
-            for job in (self.plan.jobs[key] for key in self._job(wildcards).needs)
-            for path in job.outputs
-        ]
+        paths = []
+        for job in (self.plan.jobs[key] for key in self._job(wildcards).needs):
+            if job.stage != "catalogue":
+                paths += job.outputs
+            # A catalogue that is made again, as after a move, must not undo finished work.
+            elif (self.outdir / job.outputs[0]).exists() or wildcards.job in self._pending:
+                paths.append(ancient(job.outputs[0]))
+        return paths
 
     def arguments(self, wildcards: Any, threads: int) -> list[str]:
         return self._job(wildcards).command(threads, int(wildcards.get("chunk", 0)))
@@ -105,6 +112,10 @@ class Wiring:
     def minutes(self, wildcards: Any, threads: int, attempt: int) -> int:
         expected = self._job(wildcards).cost.cpu_seconds / threads / 60
         return (math.ceil(expected * TIME_MARGIN) + COMPILE_MINUTES) * attempt
+
+    @cached_property
+    def _pending(self) -> dict[str, int]:
+        return self.plan.pending(self.outdir)
 
     def _job(self, wildcards: Any) -> Job:
         return self.plan.jobs[wildcards.job]
