@@ -94,7 +94,7 @@ def test_x_without_any_sex_is_not_silent(tmp_path, caplog):
     data = simulate(variants=2)
     data.variants["chromosome"] = "X"
     run_assoc(data.bed(tmp_path / "study.bed"), data.phenotypes, "disease")
-    assert "--sex-column" in caplog.text
+    assert caplog.text.count("sex_column") == 1
 
 
 @pytest.mark.parametrize(

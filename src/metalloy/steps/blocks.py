@@ -1,6 +1,5 @@
 """Blocks of genotypes, decoded once for all the cohorts and traits that share a data set."""
 
-import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,14 +7,12 @@ import numpy as np
 import polars as pl
 
 from metalloy.formats.genotypes import Block
-from metalloy.formats.genotypes.base import FEMALE, Inheritance
+from metalloy.formats.genotypes.base import FEMALE
 from metalloy.formats.threads import map_in_order
 from metalloy.models.base import Model
 from metalloy.models.tally import take_samples
 from metalloy.steps.analysis import Analysis
 from metalloy.steps.qc import Screened, screen
-
-log = logging.getLogger(__name__)
 
 # Genotypes in a cohort's block, which suits the kernels, and in all that a thread holds at once.
 _COHORT_GENOTYPES = 8_000_000
@@ -45,7 +42,6 @@ class SharedReader:
         self._reader = self.source.data.reader(samples, sex[samples])
         self._places = {each: np.searchsorted(samples, each.samples) for each in analyses}
         self._females = {each: np.count_nonzero(sex[each.samples] == FEMALE) for each in analyses}
-        self._warn_of_x = not sex[samples].any()
 
     def __enter__(self) -> "SharedReader":
         self._reader.__enter__()
@@ -55,19 +51,7 @@ class SharedReader:
         self._reader.__exit__(*failure)
 
     def read(self, variants: pl.DataFrame) -> Read:
-        block = self._reader.read(variants)
-        if (
-            self._warn_of_x
-            and block.haploid is None
-            and (variants["inheritance"] == Inheritance.X).any()
-        ):
-            self._warn_of_x = False
-            log.warning(
-                "%s gives no sample's sex, so allele counts on X take everyone as diploid. Name "
-                "the column of sex with `sex_column` (--sex-column).",
-                self.source,
-            )
-        return Read(variants, block)
+        return Read(variants, self._reader.read(variants))
 
     def screened(self, read: Read, analysis: Analysis) -> Screened:
         """The part of what was read that is the analysis's samples and passes its thresholds."""

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _LAYOUT_ROWS = 100
-_BATCH_ROWS = 10_000
+# Few enough that their Python strings stay in the processor's cache.
+_BATCH_ROWS = 1_000
 
 # Rows with their line numbers.
 _Rows = Iterator[tuple[int, Sequence[str]]]
@@ -85,7 +86,7 @@ def _locate(
 
 
 def _collect(rows: _Rows, places: dict[str, int]) -> tuple[pl.Series, pl.DataFrame]:
-    """Line numbers and cells. Batches keep the Python strings of a large table few."""
+    """Line numbers and cells."""
     schema = dict.fromkeys(places, pl.String)
     lines: list[int] = []
     batches = [pl.DataFrame(schema=schema)]
