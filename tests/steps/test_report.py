@@ -17,6 +17,7 @@ from metalloy.report import page
 from metalloy.settings.pool import PoolSettings, SummarySettings
 from metalloy.settings.report import ReportSettings
 from tests.support.consortia import consortium, pooled
+from tests.support.fitted import analysed
 
 QUICK = ReportSettings(locus_plots=0)
 GLUCOSE = ("DGI_three_regions.txt", "MAGIC_FUSION_Results.txt.gz", "magic_SARDINIA.tbl")
@@ -114,6 +115,21 @@ def test_loci_and_leave_one_out(tables, tmp_path):
 
     metalloy.write_report(meta, settings=ReportSettings(locus_kb=399, locus_plots=0))
     assert sheet(tmp_path / "loci.tsv").height == hits.height
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"genomic_control": "both"}, {"scheme": "sample_size"}], ids=str
+)
+def test_leave_one_out_is_that_of_pool(options, tmp_path):
+    _, files = analysed(tmp_path, "cox")
+    meta = tmp_path / "meta.tsv.gz"
+    metalloy.pool(files, meta, threads=1, leave_one_out=True, **options)
+    settings = ReportSettings(significance=1e-3, locus_plots=0)
+    metalloy.write_report(meta, settings=settings)
+    locus = sheet(tmp_path / "loci.tsv").row(0, named=True)
+    lead = scan_table(meta).filter(marker=locus["marker"]).collect()
+    expected = lead[f"without_{locus['leave_one_out_cohort']}_p_value"].item()
+    assert locus["leave_one_out_neg_log_10_p_value"] == pytest.approx(-np.log10(expected), 1e-5)
 
 
 def test_z_scores_without_positions(tables, tmp_path):

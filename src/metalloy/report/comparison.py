@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from metalloy.pooling.pvalues import normal_neg_log10_p
+from metalloy.report import vector_comparison as vectors
 
 VARIANT = ("chromosome", "base_pair_location", "effect_allele", "other_allele")
 _COMPARED = ("beta", "standard_error", "p_value", "neg_log_10_p_value", "n")
@@ -55,6 +56,7 @@ def side_by_side(meta: pl.DataFrame, joint: pl.DataFrame) -> pl.DataFrame:
         .then(pl.col("score_p_value").log10().abs())
         .alias("score_neg_log_10_p_value"),
         pl.col("status").alias("joint_status"),
+        *vectors.compared(_vector_columns(meta)),
     )
 
 
@@ -81,6 +83,7 @@ def summarise(table: pl.LazyFrame, threshold: float) -> dict[str, Any]:
         **counts.collect().row(0, named=True),
         "agreement": [row for name in METHODS for row in _agreement(table, name, threshold)],
         "hits_of_one_only": lone_hits.collect().to_dicts(),
+        **vectors.summarise_vectors(table, threshold),
     }
 
 
@@ -106,7 +109,7 @@ def describe(summary: dict[str, Any]) -> str:
             f" At {summary['with_other_samples']:,} variants they used different samples, as when "
             "a cohort has sent only summaries, so differences are to be expected there."
         )
-    return text
+    return text + vectors.describe_vectors(summary)
 
 
 def _agreement(table: pl.LazyFrame, method: str, threshold: float) -> list[dict[str, Any]]:
@@ -159,6 +162,7 @@ def _oriented(joint: pl.DataFrame, meta: pl.DataFrame) -> pl.DataFrame:
     swapped = (
         joint.join(reversed_, on=VARIANT, how="semi")
         .rename(swap)
+        .pipe(vectors.for_other_allele)
         .with_columns(
             -pl.col("beta"), effect_allele_frequency=1 - pl.col("effect_allele_frequency")
         )
@@ -167,7 +171,12 @@ def _oriented(joint: pl.DataFrame, meta: pl.DataFrame) -> pl.DataFrame:
 
 
 def _prefixed(table: pl.DataFrame, side: str) -> pl.DataFrame:
-    return table.rename({name: f"{side}_{name}" for name in _SHARED if name not in VARIANT})
+    names = (*_SHARED, *_vector_columns(table))
+    return table.rename({name: f"{side}_{name}" for name in names if name not in VARIANT})
+
+
+def _vector_columns(table: pl.DataFrame) -> list[str]:
+    return vectors.common_columns(table.columns, table.columns)
 
 
 def _distance(prefix: str) -> pl.Expr:

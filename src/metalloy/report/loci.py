@@ -137,6 +137,9 @@ def _estimates(results: CohortResults, pooled: Pooled, by_size: bool) -> Estimat
         *(results[name] / inflation for name in cumulants),
         separated=results["separated"] == 1,
         correlation=correlation,
+        effect_allele_frequency=results["effect_allele_frequency"],
+        n=results["n"],
+        n_cases=results["n_cases"],
     )
 
 

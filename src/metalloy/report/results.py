@@ -24,12 +24,20 @@ _TEXT = (
 )
 
 
+def header_of(given: Any) -> list[str]:
+    with reading(given):
+        return _scan(given).collect_schema().names()
+
+
+def _scan(given: Any) -> pl.LazyFrame:
+    if isinstance(given, str | os.PathLike):
+        return scan_table(Path(given))
+    return (given if isinstance(given, pl.DataFrame) else pl.from_pandas(given)).lazy()
+
+
 def scan_result(given: Any, columns: Sequence[str], step: str) -> pl.LazyFrame:
     """Those `columns` of the result of `step`, given as a path or a data frame."""
-    if isinstance(given, str | os.PathLike):
-        table = scan_table(Path(given))
-    else:
-        table = (given if isinstance(given, pl.DataFrame) else pl.from_pandas(given)).lazy()
+    table = _scan(given)
     with reading(given):
         present = table.collect_schema().names()
     if missing := [name for name in columns if name not in present]:

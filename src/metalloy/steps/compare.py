@@ -20,7 +20,8 @@ from metalloy.report.comparison import (
     summarise,
 )
 from metalloy.report.comparison_plots import plot_comparison
-from metalloy.report.results import companion, reading, scan_result, write_sheet
+from metalloy.report.results import companion, header_of, reading, scan_result, write_sheet
+from metalloy.report.vector_comparison import common_columns
 from metalloy.settings import available_threads
 from metalloy.settings.report import HitSettings
 
@@ -51,8 +52,9 @@ def compare(
     ):
         # Parquet copies let one chromosome, and later one column, be read at a time.
         folder = Path(scratch)
-        metas = _stored(meta, META_COLUMNS, "pool", folder / "meta")
-        joints = _stored(joint, JOINT_COLUMNS, "joint", folder / "joint")
+        vectors = common_columns(header_of(meta), header_of(joint))
+        metas = _stored(meta, (*META_COLUMNS, *vectors), "pool", folder / "meta")
+        joints = _stored(joint, (*JOINT_COLUMNS, *vectors), "joint", folder / "joint")
         for number, chromosome in enumerate(_chromosomes(metas, joints)):
             here = (
                 pl.col("chromosome") == chromosome if chromosome else pl.col("chromosome").is_null()
