@@ -184,3 +184,21 @@ def test_results_do_not_depend_on_neighbours(model):
         parts = np.concatenate([getattr(fits, name) for fits in alone])
         np.testing.assert_array_equal(getattr(together, name), parts)
     assert not len(fit_vectors([built], [genotypes[:0]]).status)
+
+
+@pytest.mark.parametrize("model", ["logistic", "cox"])
+def test_a_shared_term_that_is_infinite_in_one_cohort_gets_no_weight_from_it(model):
+    infinite, finite = cohort(model, 7), cohort(model, 8)
+    infinite.outcome[infinite.covariates[:, 1] == 1] = 0
+    models = [each.build("additive", (2, 1)) for each in (infinite, finite)]
+    alone = fit_vectors(models[:1], [infinite.genotypes])
+    rest = infinite.covariates[:, 1] == 0
+    design = np.column_stack([infinite.genotypes[0], infinite.covariates[:, [0, 2]]])
+    design = design if model == "cox" else sm.add_constant(design, prepend=False)
+    time = infinite.time[rest] if model == "cox" else None
+    expected = reference(model, design[rest], infinite.outcome[rest], time)
+    assert_close(alone.beta[0, ::2], alone.covariance[0, ::2, ::2], expected)
+    assert alone.covariance[0, 1, 1] > 1e6
+    fits = fit_vectors(models, [infinite.genotypes, finite.genotypes])
+    expected = expected_fit([infinite, finite], "additive", 0, (2, 1))
+    assert_close(fits.beta[0], fits.covariance[0], expected)

@@ -1,6 +1,7 @@
 """A frame as tab-separated text."""
 
 import io
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -8,13 +9,16 @@ import polars as pl
 from metalloy.formats.table_kernels import NUMBER_WIDTH, SLACK, write_rows
 
 MISSING = "NA"
+# These columns keep every digit: their covariances may be nearly singular, and are inverted later.
+_EXACT = "vector_"
 
 
 def format_rows(frame: pl.DataFrame) -> tuple[memoryview, np.ndarray]:
     """The text of the rows, and the offset of each with the end of the last."""
-    is_number = np.array([dtype.is_float() for dtype in frame.dtypes])
-    floats = [column for column in frame.get_columns() if column.dtype.is_float()]
-    others = [column for column in frame.get_columns() if not column.dtype.is_float()]
+    columns = frame.get_columns()
+    is_number = np.array([x.dtype.is_float() and not x.name.startswith(_EXACT) for x in columns])
+    floats = list(compress(columns, is_number))
+    others = [x.fill_nan(None) if x.dtype.is_float() else x for x in compress(columns, ~is_number)]
     numbers = np.empty((len(floats), frame.height))
     for row, column in zip(numbers, floats, strict=True):
         row[:] = column.to_numpy()

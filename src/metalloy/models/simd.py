@@ -12,14 +12,16 @@ from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from metalloy.jit import kernel
 
 LANES = 16 if llvm.get_host_cpu_features().get("avx512f") else 8
 
+# Callers do not pass an intrinsic's first argument, which type checkers would miss.
+intrinsic: Any = extending.intrinsic
 Vector = Any
 Lowering = Callable[[Any, Any, Any, Any], Any]
 
@@ -104,7 +106,7 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any)
 def _pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     array_kind, index_kind = signature.args[:2]
     if isinstance(index_kind, types.BaseTuple):
-        parts = list(zip(cgutils.unpack_tuple(builder, values[1]), index_kind, strict=True))
+        parts = list(zip(cgutils.unpack_tuple(builder, values[1]), signature.args[1], strict=True))
     else:
         parts = [(values[1], index_kind)]
     index = [context.cast(builder, part, kind, types.intp) for part, kind in parts]

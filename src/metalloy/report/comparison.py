@@ -71,6 +71,7 @@ def summarise(table: pl.LazyFrame, threshold: float) -> dict[str, Any]:
         tested_by_both=(meta.is_not_null() & joint.is_not_null()).sum(),
         tested_by_meta_only=(meta.is_not_null() & joint.is_null()).sum(),
         tested_by_joint_only=(meta.is_null() & joint.is_not_null()).sum(),
+        joint_samples=pl.col("joint_n").max().cast(pl.Int64),
         with_other_samples=(pl.col("meta_n") != pl.col("joint_n")).sum(),
     )
     lone_hits = (
@@ -93,6 +94,8 @@ def describe(summary: dict[str, Any]) -> str:
     text = (
         f"The meta-analysis and the joint fit both tested {summary['tested_by_both']:,} variants."
     )
+    if summary["joint_samples"]:
+        text += f" The joint fit has up to {summary['joint_samples']:,} samples."
     if overall["log_p_correlation"] is not None:
         text += (
             f" Their -log10 p have a correlation of {overall['log_p_correlation']:.6f} and differ "

@@ -84,7 +84,16 @@ def _fit(source: Mapping[str, Any]) -> str:
         text += f", stratified by {listed(settings['strata'])}" if settings.get("strata") else ""
     covariates = list(dict.fromkeys([*source["covariates"]["used"], *settings["condition"]]))
     text += f", adjusted for {listed(covariates, _ALL)}." if covariates else ", without covariates."
-    return " ".join([text, *_filters(settings, "Variants")])
+    return " ".join([text, *_vector_terms(settings), *_filters(settings, "Variants")])
+
+
+def _vector_terms(settings: Mapping[str, Any]) -> Iterator[str]:
+    added = ["a dominance term"] if settings.get("genotypic") else []
+    added += [f"an interaction with {name}" for name in settings.get("interaction", ())]
+    if added:
+        yield f"A second model added {listed(added, _ALL)}, and its terms were pooled together."
+    if shared := [name.replace("_", " ") for name in settings.get("shared", ())]:
+        yield f"Multivariate pooling and any joint fit took {listed(shared, _ALL)} as common."
 
 
 def _filters(settings: Mapping[str, Any], subject: str) -> Iterator[str]:

@@ -9,6 +9,7 @@ from typing import Literal
 
 from metalloy.errors import InputError
 from metalloy.settings import normalise, setting
+from metalloy.settings.terms import settle_terms
 
 _REGION = re.compile(r"([^:\s]+)(?::(\d+)(?:-(\d+))?)?")
 _LAST_POSITION = 2**31 - 1
@@ -36,6 +37,13 @@ class Trait:
     coding: Literal["additive", "dominant", "recessive"] = setting(
         "additive", "How copies of the effect allele enter the model."
     )
+    genotypic: bool = setting(
+        False, "Also fit a dominance term, for a test on 2 degrees of freedom."
+    )
+    interaction: tuple[str, ...] = setting((), "Also fit the variant times these covariates.")
+    shared: tuple[str, ...] = setting(
+        (), "What the cohorts have in common: covariates' effects, intercept, residual_variance."
+    )
     condition: tuple[str, ...] = setting((), "Variants to adjust for, by ID or as CHR:POS:REF:ALT.")
     case_values: tuple[str, ...] = setting((), "The values that mean a case or an event.")
     control_values: tuple[str, ...] = setting(
@@ -45,6 +53,7 @@ class Trait:
 
     def __post_init__(self) -> None:
         normalise(self)
+        settle_terms(self)
         if self.model == "cox" and self.time is None:
             raise InputError("A Cox model needs `time` (--time): the column of follow-up times.")
         for name, model in _MODEL_OF.items():
@@ -59,6 +68,11 @@ class Trait:
             raise InputError("`control_values` needs `case_values` (--case-values) too.")
         if both := set(self.case_values) & set(self.control_values):
             raise InputError(f"{both.pop()} is in `case_values` and `control_values`. Drop one.")
+
+    @property
+    def has_terms(self) -> bool:
+        """Whether a vector model is fitted beside the ordinary one."""
+        return bool(self.genotypic or self.interaction or self.shared)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import json
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -45,6 +45,9 @@ class Analysis:
     time: Floats | None = None
     entry: Floats | None = None
     strata: Indices | None = None
+    # The columns of `interaction`. Strata may take them out of the covariates, but not from here.
+    modifiers: Floats | None = None
+    modifier_names: Sequence[str] = ()
 
     def __str__(self) -> str:
         return f"{self.name} in {self.cohort}"
@@ -69,7 +72,11 @@ class Analysis:
     def model(self) -> Model:
         """Fit the null model."""
         try:
-            return self._fit_null()
+            if not self.trait.has_terms:
+                return self._fit_null()
+            from metalloy.steps.vector.fits import WithTerms
+
+            return WithTerms(self._fit_null(), self)
         except InputError as error:
             raise InputError(f"{self}: {error}") from error
 

@@ -17,6 +17,7 @@ from metalloy.steps.roster import Roster, rosters
 from metalloy.steps.selection import Selection
 from metalloy.steps.source import Source
 from metalloy.steps.variables import Unusable, Variables, columns_of
+from metalloy.steps.vector.terms import check_terms
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +63,7 @@ def prepare(
                 study.analyses.append(variables.analysis(roster, filters))
             except Unusable as reason:
                 study.left_out.append(LeftOut(roster.name, key, str(reason)))
+    check_terms(study.analyses)
     _report(study)
     return study
 

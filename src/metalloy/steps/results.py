@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,9 @@ from metalloy.pooling.pvalues import chi_square_neg_log10_p, normal_neg_log10_p,
 from metalloy.settings.analysis import Trait
 from metalloy.steps.analysis import Analysis
 from metalloy.steps.qc import Counts, Screened
+
+if TYPE_CHECKING:
+    from metalloy.steps.vector.fits import VectorBlock
 
 Columns = dict[str, NDArray[Any]]
 
@@ -41,6 +44,7 @@ def cohort_columns(analysis: Analysis, model: Model, block: Screened) -> Columns
         | {"mac": block.counts.mac, "info": block.counts.info}
         | {name: np.where(informative, values, np.nan) for name, values in cumulants.items()}
         | {"status": fits.status}
+        | (_vector_block([model], [block.genotypes]).columns() if analysis.trait.has_terms else {})
     )
 
 
@@ -57,6 +61,10 @@ def joint_columns(
     informative = used & [likelihood.scores.status == Status.OK for likelihood in likelihoods]
     counted = np.where(informative.any(axis=0), informative, used)
     totals = Counts(*((values * counted).sum(axis=0) for values in counts))
+    significance = _significance(trait, likelihoods, fits, informative, counts)
+    vectors = _vector_block(models, genotypes, used) if trait.has_terms else None
+    if vectors and trait.shared:
+        fits, scores, significance = vectors.additive(scores, significance, totals)
     with np.errstate(divide="ignore", invalid="ignore"):
         tests = {
             "score_p_value": normal_neg_log10_p(scores.score / np.sqrt(scores.variance)),
@@ -64,11 +72,18 @@ def joint_columns(
             "wald_p_value": normal_neg_log10_p(fits.beta / fits.standard_error),
         }
     return (
-        _estimates(fits, _significance(trait, likelihoods, fits, informative, counts), totals)
+        _estimates(fits, significance, totals)
         | {"n_cohorts": counted.sum(axis=0)}
         | {name: 10.0**-values for name, values in tests.items()}
         | {"status": fits.status}
+        | (vectors.columns() if vectors else {})
     )
+
+
+def _vector_block(*arguments: Any) -> "VectorBlock":
+    from metalloy.steps.vector.fits import VectorBlock  # Kept off the start-up of ordinary fits.
+
+    return VectorBlock(*arguments)
 
 
 def _significance(
@@ -106,7 +121,8 @@ def result_frame(
     """The `rows` of `variants` beside their results, which came in `parts`."""
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     series = {name: pl.Series(name, values) for name, values in columns.items()}
-    series["status"] = _STATUS_NAMES.gather(series["status"])
+    for name in series.keys() & {"status", "vector_status"}:
+        series[name] = _STATUS_NAMES.gather(series[name])
     if trait.model == "linear":
         series["n_cases"] = series["n_cases"].clear(len(rows))
     if trait.coding != "additive":

@@ -91,6 +91,11 @@ class Variables:
             raise InputError(f"{self.table.source}, cohort {roster.name}: {error}") from error
         if len(rows) <= len(names) + 2:
             raise Unusable(f"only {len(rows)} complete samples for {len(names)} covariates")
+        modifiers = design(
+            {name: self.covariates[name] for name in self.trait.interaction}, rows, None
+        )
+        for name, reason in modifiers.dropped.items():
+            raise Unusable(f"no interaction with {name} to estimate, as that is {reason} there")
         complete = np.isin(roster.rows, rows)
         return Analysis(
             cohort=roster.name,
@@ -110,6 +115,8 @@ class Variables:
             time=None if self.time is None else self.time[rows],
             entry=None if self.entry is None else self.entry[rows],
             strata=strata,
+            modifiers=modifiers.matrix if modifiers.names else None,
+            modifier_names=modifiers.names,
         )
 
     def _require_variation(self, outcome: Floats, left_out: dict[str, int]) -> None:

@@ -78,7 +78,7 @@ class Profiler:
         count, width = effects.shape
         shapes = (count,), (count, width), (count, width, width)
         result = Profile(*(np.full(shape, np.nan) for shape in shapes))
-        search = self._start(rows, effects, tolerance).keep(np.isfinite(effects).all(axis=1))
+        search = self._start(rows, effects, tolerance).keep(np.isfinite(effects.sum(axis=1)))
         for _ in range(_MOST_STEPS):
             if not len(search.places):
                 break

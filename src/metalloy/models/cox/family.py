@@ -97,4 +97,4 @@ class CoxFamily:
     def _workspace(self, design: Design, shared_out_at_once: int) -> kernels.Workspace:
         samples, slots = len(design.offset), int(self.sets.slots[-1]) + 1
         shapes = design.multipliers.shape, (samples,), (samples,), (slots, 3)
-        return kernels.Workspace(*lane_scratch(*shapes), lane_zeros(3, shared_out_at_once))
+        return kernels.Workspace(*lane_scratch(*shapes, (3, shared_out_at_once)))

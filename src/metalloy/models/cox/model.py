@@ -61,7 +61,7 @@ class CoxLikelihood:
 
         def evaluate(rows: Indices, point: Floats, directions: Floats) -> Evaluation:
             # Only the profile's own direction moves the effect; the others build Hessians.
-            along_profile = directions[:, 0, 0].any()
+            along_profile = bool(directions[:, 0, 0].any())
             evaluation, third, fourth = self._family.derivatives(
                 self._null.design, self._genotypes, rows, point, directions, along_profile
             )

@@ -82,15 +82,16 @@ def fit_vectors(
         np.where(np.isnan(null.gain), Status.NOT_CONVERGED, Status.COLLINEAR),
     ).astype(np.int8)
     status[infinite[np.isnan(full.gain[infinite])]] = Status.NOT_CONVERGED
-    beta, covariance = estimable_only(full.terms, inverses_of(full.information))
+    beta = np.vecdot(full.terms[:, None], joint.unscale)
+    covariance = joint.unscale @ inverses_of(full.information) @ joint.unscale.T
+    scale = joint.scale[:effects, :effects]
     return VectorFits(
-        beta,
-        covariance,
+        *estimable_only(beta, covariance),
         full.gain - null.gain,
-        score,
-        score_covariance,
+        np.vecdot(score[:, None], scale.T),
+        scale.T @ score_covariance @ scale,
         joint.freedom,
-        joint.residual_variance(beta),
+        joint.residual_variance(full.terms),
         joint.used,
         status,
     )

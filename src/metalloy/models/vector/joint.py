@@ -1,4 +1,4 @@
-"""The sum of cohorts' likelihoods, in the terms' own units."""
+"""The sum of cohorts' likelihoods, in well-conditioned coordinates that they share."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,7 +20,7 @@ class _Member(NamedTuple):
 
 
 class JointLikelihood:
-    """The arguments are those of `fit_vectors`."""
+    """The arguments are those of `fit_vectors`. Methods take the terms as scale @ terms."""
 
     def __init__(
         self,
@@ -32,12 +32,16 @@ class JointLikelihood:
     ) -> None:
         self.effects, self.terms = models[0].effects, 1 + max(map(max, places))
         self._common_variance = common_variance
+        identity = np.eye(self.terms)
+        scales = [x.scale @ identity[list(own)] for x, own in zip(models, places, strict=True)]
+        self.scale = np.linalg.qr(np.vstack(scales)).R
+        self.scale += np.diag(self.scale.diagonal() == 0)
+        self.unscale = np.linalg.inv(self.scale)
         self._members = []
-        for model, block, wanted, own in zip(models, genotypes, used, places, strict=True):
-            likelihood = model.likelihood(block)
-            scale = model.scale @ np.eye(self.terms)[list(own)]
-            takes_part = wanted & (likelihood.freedom > len(own))
-            self._members.append(_Member(likelihood, takes_part, scale, model.scale @ model.origin))
+        for model, block, wanted, scale in zip(models, genotypes, used, scales, strict=True):
+            likelihood, shift = model.likelihood(block), model.scale @ model.origin
+            takes_part = wanted & (likelihood.freedom > len(shift))
+            self._members.append(_Member(likelihood, takes_part, scale @ self.unscale, shift))
         self.used = np.array([member.used for member in self._members])
         freedoms = [member.likelihood.freedom for member in self._members]
         self.freedom = np.where(self.used, freedoms, 0).sum(axis=0) - self.terms

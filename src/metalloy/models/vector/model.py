@@ -99,7 +99,7 @@ def _model(
     likelihood: Callable[[Genotypes], VectorLikelihood],
 ) -> VectorModel:
     effects = len(effect_scale)
-    origin = np.concatenate([np.zeros(effects), null.shared_estimates])
+    origin: Floats = np.concatenate([np.zeros(effects), null.shared_estimates])
     scale = np.zeros((len(origin), len(origin)))
     scale[:effects, :effects], scale[effects:, effects:] = effect_scale, null.shared_scale
     return VectorModel(effects, scale, origin, null.shared_information, likelihood)
@@ -111,11 +111,13 @@ class _IterativeLikelihood:
     ) -> None:
         self.freedom = np.full(len(genotypes), np.inf)
         self._evaluate = partial(family.evaluate, null.design, genotypes)
-        self._profiler, self._floor, self._largest = null.profiler(genotypes), null.floor, largest
+        self._profiler, self._null, self._largest = null.profiler(genotypes), null, largest
 
     def profile(self, rows: Indices, point: Floats, tolerance: Floats) -> Profile:
         value, slope, information = self._profiler.profile(self._evaluate, rows, point, tolerance)
-        return Profile(value, *_without_noise(slope, information, self._floor))
+        slope, information = _without_noise(slope, information, self._null.floor)
+        ridge = _ridge(self._null, point.shape[1])
+        return Profile(value, slope - ridge * point, information + np.diag(ridge))
 
     def length(self, rows: Indices, step: Floats) -> Floats:
         """Bounds the change in any sample's linear predictor."""
@@ -130,6 +132,7 @@ class _LinearLikelihood:
         self._cross, self._squares = _without_noise(
             null.trait_scale * adjusted[:, -1, :-1], adjusted[:, :-1, :-1], null.floor
         )
+        self._squares += np.diag(_ridge(null, self._cross.shape[1]))
 
     def profile(self, rows: Indices, point: Floats, tolerance: Floats) -> Profile:
         cross, squares, at_origin = self._cross[rows], self._squares[rows], self._residual[rows]
@@ -149,3 +152,11 @@ def _without_noise(slope: Floats, information: Floats, floor: float) -> tuple[Fl
     vectors *= (values > floor)[:, None]
     kept = vectors @ vectors.mT
     return np.einsum("mij,mj->mi", kept, slope), kept @ information @ kept
+
+
+def _ridge(null: NullModel | LeastSquares, terms: int) -> Floats:
+    """A trace of a penalty on the shared terms.
+
+    One that a cohort cannot estimate then keeps its value, with a huge variance.
+    """
+    return np.where(np.arange(terms) < terms - len(null.shared_estimates), 0, 1e-10)

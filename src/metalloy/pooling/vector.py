@@ -1,0 +1,57 @@
+"""Pools the vector columns of cohorts' files, by inverse variance and by score."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metalloy.models.base import Floats
+from metalloy.pooling.multivariate import pool_estimates, pool_scores
+from metalloy.pooling.pvalues import chi_square_neg_log10_p
+from metalloy.pooling.terms import FREEDOM, RESIDUAL_VARIANCE, Terms
+from metalloy.pooling.vector_tests import columns_of_tests
+
+
+def pool_vectors(
+    terms: Terms, columns: Mapping[str, Floats], swapped: NDArray[np.bool_], scales: Floats
+) -> dict[str, NDArray]:
+    """The meta-analysis's vector columns.
+
+    `columns` are the files', as (cohorts, variants) arrays with NaN for what is absent, and
+    `swapped` marks the rows that count the other allele. `scales` multiply each cohort's effects.
+    """
+    beta, covariance = _aligned(terms, *terms.estimates(columns), swapped, scales)
+    scores = pool_scores(*_aligned(terms, *terms.scores(columns), swapped, 1 / scales))
+    fitted = np.isfinite(beta[..., 0])
+    freedoms = np.where(fitted, columns.get(FREEDOM, np.inf), 0)
+    if RESIDUAL_VARIANCE in columns:
+        variances = np.where(fitted, columns[RESIDUAL_VARIANCE] * scales[:, None] ** 2, 1)
+        covariance /= variances[..., None, None]
+    pooled = pool_estimates(beta, covariance)
+    freedom = freedoms.sum(axis=0) + pooled.q_df
+    estimates, q, linear = (pooled.beta, pooled.covariance), pooled.q, {}
+    if FREEDOM in columns:
+        linear[FREEDOM] = np.where(pooled.n_cohorts, freedom, np.nan)
+    if RESIDUAL_VARIANCE in columns:
+        # What the cohorts' estimates disagree by is left in the residuals of a common fit.
+        variance = ((freedoms * variances).sum(axis=0) + q) / linear[FREEDOM]
+        estimates, q = (pooled.beta, pooled.covariance * variance[:, None, None]), q / variance
+        linear[RESIDUAL_VARIANCE] = variance
+    return (
+        terms.estimate_columns(*estimates)
+        | terms.score_columns(*scores)
+        | linear
+        | columns_of_tests(terms, estimates, scores, freedom)
+        | {
+            "vector_q": np.where(pooled.q_df, q, np.nan),
+            "vector_q_p_value": 10.0 ** -chi_square_neg_log10_p(q, pooled.q_df),
+            "vector_n_cohorts": pooled.n_cohorts,
+        }
+    )
+
+
+def _aligned(
+    terms: Terms, vectors: Floats, matrices: Floats, swapped: NDArray[np.bool_], scales: Floats
+) -> tuple[Floats, Floats]:
+    vectors[swapped], matrices[swapped] = terms.swapped(vectors[swapped], matrices[swapped])
+    return vectors * scales[:, None, None], matrices * scales[:, None, None, None] ** 2

@@ -1,0 +1,1 @@
+"""Vector effects and shared nuisance terms, as columns beside the additive model's."""

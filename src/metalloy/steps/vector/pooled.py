@@ -1,0 +1,55 @@
+"""The vector columns of a meta-analysis, where cohorts' files have them."""
+
+import logging
+
+import numpy as np
+import polars as pl
+
+from metalloy.errors import InputError
+from metalloy.pooling.block import Block
+from metalloy.pooling.terms import ADDITIVE, RESIDUAL_VARIANCE, Terms, columns_to_pool, merged
+from metalloy.pooling.vector import pool_vectors
+from metalloy.steps.alignment import Study
+
+log = logging.getLogger(__name__)
+
+
+class VectorPooling:
+    def __init__(self, study: Study) -> None:
+        headers = {cohort.name: cohort.readers[0].table.headers for cohort in study.cohorts}
+        having = {name: own for name, own in headers.items() if Terms.in_columns(own).names}
+        self._terms = merged({name: Terms.in_columns(own) for name, own in having.items()})
+        self._columns = {column for own in having.values() for column in columns_to_pool(own)}
+        if not all(RESIDUAL_VARIANCE in own for own in having.values()):
+            self._columns.discard(RESIDUAL_VARIANCE)
+        settings = [cohort.summary.settings for cohort in study.cohorts]
+        self._scales = np.array([-own.rescale if own.flip else own.rescale for own in settings])
+        if having:
+            self._check(study, having)
+
+    def columns(self, block: Block) -> list[pl.Series]:
+        if not self._columns:
+            return []
+        columns = {name: block.values[name].T for name in self._columns}
+        pooled = pool_vectors(self._terms, columns, block.swapped.T, self._scales)
+        return [pl.Series(name, values) for name, values in pooled.items()]
+
+    def _check(self, study: Study, having: dict[str, list[str]]) -> None:
+        for cohort in study.cohorts:
+            terms = Terms.in_columns(having.get(cohort.name, ())).names
+            if cohort.summary.settings.flip and not all(x.startswith(ADDITIVE) for x in terms):
+                raise InputError(
+                    f"{cohort.name}: `flip` cannot mend the terms {', '.join(terms)}, which change "
+                    "in one way if the alleles were reversed and in another if the trait was. Mend "
+                    "the cohort's data and fit it again, or leave it out with `exclude`."
+                )
+        if study.correlation is not None:
+            log.warning("Vector effects cannot be corrected for shared samples, and are left out.")
+            self._columns = set()
+            return
+        if lacking := [cohort.name for cohort in study.cohorts if cohort.name not in having]:
+            log.warning(
+                "The vector columns leave out %s, whose files lack them.", ", ".join(lacking)
+            )
+        if study.context.inflation is not None or study.settings.genomic_control != "none":
+            log.warning("Genomic control is not applied to the vector columns.")
