@@ -1,7 +1,6 @@
 """Write a result table for the GWAS Catalog, LDSC or GCTA-COJO."""
 
 import logging
-import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -76,7 +75,7 @@ def export(
 
 
 def _check_name(table: object, out: Path, settings: ExportSettings, layout: Layout) -> None:
-    if isinstance(table, str | os.PathLike) and Path(table).resolve() == out.resolve():
+    if isinstance(table, str | Path) and Path(table).resolve() == out.resolve():
         raise InputError(f"{out}: this is the input. Give another name for the output.")
     if layout.suffixes and not out.name.endswith(layout.suffixes):
         raise InputError(
@@ -87,7 +86,7 @@ def _check_name(table: object, out: Path, settings: ExportSettings, layout: Layo
 
 def _select(table: Any, settings: ExportSettings) -> pl.LazyFrame:
     """The chosen estimate and sample size, under the headline names."""
-    header = scan_table(table).collect_schema() if isinstance(table, str | os.PathLike) else table
+    header = scan_table(table).collect_schema() if isinstance(table, str | Path) else table
     optional = [name for name in ("n_cases", "z") if name in header]
     size = "n_effective" if settings.effective_n and "n_effective" in header else "n"
     prefix = "" if settings.estimate == "headline" else f"{settings.estimate}_"
