@@ -47,7 +47,8 @@ def _option(field: dataclasses.Field, hint: Any) -> Callable[[Command], Command]
     if typing.get_origin(hint) in (types.UnionType, typing.Union):
         hint = typing.get_args(hint)[0]
     if hint is bool:
-        return click.option(f"{flag}/--no-{flag[2:]}" if field.default else flag, **common)
+        switch = f"{flag}/--no-{flag[2:]}" if field.default else flag
+        return click.option(switch, is_flag=True, **common)
     if typing.get_origin(hint) is tuple:
         item = click.types.convert_type(_click_type(typing.get_args(hint)[0]))
 
