@@ -91,6 +91,7 @@ def _penalised(scores: Scores, evaluate: Evaluate, fits: Fits) -> None:
     rows = unsettled(scores, fits)
     beta = _first_guess(scores, rows) / 2
     low, high = np.full(len(rows), -np.inf), np.full(len(rows), np.inf)
+    last_beta = last_slope = np.full(len(rows), np.nan)
     for _ in range(MAX_ITERATIONS):
         if not len(rows):
             break
@@ -99,9 +100,10 @@ def _penalised(scores: Scores, evaluate: Evaluate, fits: Fits) -> None:
         gain, slope, information = ((a + b) / 2 for a, b in zip(ahead, behind, strict=True))
         information = np.where(information > 0, information, np.nan)
         rate = (ahead.information - behind.information) / (2 * _DIFFERENCE_STEP * information)
-        # The penalty's own curvature is that of one more observation: between 0 and information.
-        curvature = information + np.clip(1 - rate**2, 0, 1) * np.minimum(information, 0.25)
-        step = (slope + rate / 2) / curvature
+        # The penalty has a curvature of its own, which the last two slopes show.
+        penalised_slope = slope + rate / 2
+        secant = (last_slope - penalised_slope) / (beta - last_beta)
+        step = penalised_slope / np.fmax(information, np.minimum(secant, 3 * information))
         small = np.abs(step) * np.sqrt(information) < _PENALTY_TOLERANCE
         done = (small | (high - low < _PENALTY_TOLERANCE)) & np.isfinite(step)
         found = rows[done]
@@ -111,6 +113,7 @@ def _penalised(scores: Scores, evaluate: Evaluate, fits: Fits) -> None:
         fits.status[found] = Status.FIRTH
         going = ~done & np.isfinite(step)
         moved = _bracketed_step(beta, step, low, high, scores.variance[rows])
+        last_beta, last_slope = beta[going], penalised_slope[going]
         beta, low, high = (x[going] for x in moved)
         rows = rows[going]
 
