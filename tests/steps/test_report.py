@@ -163,6 +163,11 @@ def test_the_page_keeps_to_its_size_and_says_what_it_left_out(tables, tmp_path, 
     assert str(tmp_path) not in text
 
 
+def test_an_empty_result_is_not_called_clean(tables, tmp_path):
+    findings = metalloy.write_report(pooled(tables, tmp_path, PoolSettings(min_n=1e9)))
+    assert faults(findings) == {(name, "dropped_rows"): "warning" for name in tables}
+
+
 def test_bad_input_is_named_and_nothing_is_written(tables, tmp_path):
     meta, out = pooled(tables, tmp_path), tmp_path / "out"
 

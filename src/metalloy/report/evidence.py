@@ -53,20 +53,17 @@ class CohortRecord:
 
 
 class CohortResults:
-    """Cohorts' results at some variants. `estimates[column]` is (variants, cohorts), NaN if absent.
+    """Cohorts' results at `variants`. `results[column]` is (variants, cohorts), NaN if absent."""
 
-    Unless `variants` are given, they are those of `rows`, sorted by position.
-    """
-
-    def __init__(
-        self, rows: pl.DataFrame, cohorts: Sequence[str], variants: pl.DataFrame | None = None
-    ) -> None:
-        if variants is None:
-            variants = sort_by_position(rows.select(VARIANT).unique(), *VARIANT[2:])
+    def __init__(self, rows: pl.LazyFrame, cohorts: Sequence[str], variants: pl.DataFrame) -> None:
         self.variants = variants.select(VARIANT)
-        self._rows = rows.join(self.variants.with_row_index("row"), on=VARIANT, nulls_equal=True)
-        column = self._rows["cohort"].cast(pl.String).cast(pl.Enum(cohorts)).to_physical()
-        self._cells = (self._rows["row"].to_numpy(), column.to_numpy())
+        self._rows = (
+            rows.join(self.variants.lazy().with_row_index("row"), on=VARIANT, nulls_equal=True)
+            .with_columns(pl.col("cohort").cast(pl.Enum(cohorts)).to_physical())
+            .drop(VARIANT)
+            .collect(engine="streaming")
+        )
+        self._cells = (self._rows["row"].to_numpy(), self._rows["cohort"].to_numpy())
         self._shape = (self.variants.height, len(cohorts))
         self._matrices: dict[str, Matrix] = {}
 
@@ -127,15 +124,15 @@ def gather_evidence(
 ) -> Evidence:
     """`rows` holds one row for each variant and cohort, as `pool` stores them."""
     names = [cohort.name for cohort in cohorts]
-    strongest = _strongest(rows)
-    signals = CohortResults(rows_at(rows, strongest), names, strongest)
-    sample = CohortResults(rows.filter("sampled").collect(), names)
-    return Evidence(cohorts, sample, signals, strongest["region"].to_numpy(), overlap_corrected)
-
-
-def rows_at(rows: pl.LazyFrame, variants: pl.DataFrame) -> pl.DataFrame:
-    wanted = variants.lazy().select(VARIANT)
-    return rows.join(wanted, on=VARIANT, how="semi", nulls_equal=True).collect(engine="streaming")
+    variants = _variants(rows)
+    strongest = _strongest(variants)
+    return Evidence(
+        cohorts,
+        sample=CohortResults(rows, names, variants.filter("sampled")),
+        signals=CohortResults(rows, names, strongest),
+        regions=strongest["region"].to_numpy(),
+        overlap_corrected=overlap_corrected,
+    )
 
 
 def region_number(gap: int) -> pl.Expr:
@@ -151,14 +148,20 @@ def median(values: Matrix, axis: int = 0) -> Matrix:
     return np.ma.median(np.ma.masked_invalid(values), axis=axis).filled(np.nan)
 
 
-def _strongest(rows: pl.LazyFrame) -> pl.DataFrame:
-    """Variants that are strong in one cohort or in all together, ranked without regard to sign."""
+def _variants(rows: pl.LazyFrame) -> pl.DataFrame:
+    """By position. A variant is strong if it is so in one cohort, or in all together."""
     z = pl.col("z").cast(pl.Float64).fill_nan(None)
     variants = rows.group_by(VARIANT).agg(
+        pl.col("sampled").any(),
         strength=(z**2).sum() - z.count(),
         strong=(z.abs().max() >= STRONG_Z) | (z.sum().abs() >= STRONG_Z * z.count().sqrt()),
     )
-    strong = sort_by_position(variants.filter("strong").collect(engine="streaming"), *VARIANT[2:])
+    return sort_by_position(variants.collect(engine="streaming"), *VARIANT[2:])
+
+
+def _strongest(variants: pl.DataFrame) -> pl.DataFrame:
+    """The strongest variants of the strongest regions, ranked without regard to sign."""
+    strong = variants.filter("strong")
     strength = pl.col("strength")
     return strong.with_columns(region=region_number(_REGION_GAP)).filter(
         strength.rank("ordinal", descending=True).over("region") <= _MOST_PER_REGION,

@@ -12,7 +12,7 @@ from metalloy.formats.p_values import p_value_text
 from metalloy.pooling.columns import Method
 from metalloy.pooling.estimates import Estimates
 from metalloy.pooling.fixed import standardised
-from metalloy.report.evidence import VARIANT, CohortResults, Matrix, region_number, rows_at
+from metalloy.report.evidence import VARIANT, CohortResults, Matrix, region_number
 from metalloy.report.figures import visible
 from metalloy.report.findings import counted
 from metalloy.report.genome import Genome
@@ -52,7 +52,7 @@ class Loci:
     def __init__(self, genome: Genome, gap: int, pooled: Pooled) -> None:
         self.genome, self.cohorts = genome, pooled.names
         leads = _leads(genome.hits, gap)
-        results = CohortResults(rows_at(pooled.rows, leads), self.cohorts, leads)
+        results = CohortResults(pooled.rows, self.cohorts, leads)
         # Pooling by sample size has no betas, but equals inverse variance on this scale.
         by_size = pooled.settings["scheme"] == "sample_size"
         self.effect_name = "z / √N" if by_size else "beta"

@@ -58,6 +58,8 @@ def _judge_dropped_rows(cohort: CohortRecord) -> Outcome:
     unusable = Counter({why: n for why, n in cohort.dropped.items() if why not in INTENDED})
     lost = unusable.total()
     seen = f"{cohort.pooled:,} of its {counted(cohort.rows, 'row')} were pooled."
+    if not cohort.pooled:
+        return "warning", f"{seen} Check the filters; the audit file gives each row's reason."
     if lost <= DROPPED_SHARE * (lost + cohort.pooled):
         return "ok", seen
     reasons = listed([f"{count:,} for {why}" for why, count in unusable.most_common()])

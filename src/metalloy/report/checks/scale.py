@@ -54,7 +54,9 @@ def check_scale(evidence: Evidence) -> list[Outcome]:
             if has_cases[k]
             else f"Its standard errors imply a trait SD of {_figure(scales[k])}"
         )
-        if in_line[k]:
+        if in_line[k] and has_cases.any() and not has_cases[k]:
+            outcomes.append(("ok", f"{seen}, as log odds ratios do without a count of cases."))
+        elif in_line[k]:
             outcomes.append(("ok", f"{seen}."))
         else:
             seen += f", where the other cohorts suggest {_figure(scales[k] / factors[k])}."
