@@ -38,7 +38,8 @@ class Method:
         if self._by_size:
             effects = standardised(block.values["z"], block.effective_n)
             return Estimates(*effects, correlation=self.correlation)
-        columns = {name: block.values[name] for name in SCORES if block.has(name)}
+        for_curves = (*SCORES, "effect_allele_frequency", "n", "n_cases")
+        columns = {name: block.values[name] for name in for_curves if block.has("score")}
         return Estimates(
             block.values["beta"],
             block.values["standard_error"],
@@ -120,7 +121,7 @@ class Method:
 
     def _subgroups(self, estimates: Estimates) -> dict[str, Floats]:
         parts = {name: estimates.subset(cohorts) for name, cohorts in self.groups.items()}
-        columns = {}
+        columns: dict[str, Floats] = {}
         for name, part in parts.items():
             columns |= self._part(f"group_{name}_", self.headline(part))
         if self.correlation is None:

@@ -4,13 +4,13 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from metalloy.models.base import Floats
-from metalloy.pooling.curve import pool_curves
+from metalloy.pooling.curve import Pooled, pool_curves
 from metalloy.pooling.fixed import Fixed, inverse_variance
 from metalloy.pooling.overlap import correlated_mean
 from metalloy.pooling.pvalues import normal_neg_log10_p
@@ -38,6 +38,10 @@ class Estimates:
     score_k4: Floats | None = None
     separated: NDArray[np.bool_] | None = None
     correlation: Floats | None = None
+    # These refine the p-values of Cox models, and come all together or not at all.
+    effect_allele_frequency: Floats | None = None
+    n: Floats | None = None
+    n_cases: Floats | None = None
 
     def subset(self, cohorts: Sequence[int] | NDArray[np.intp]) -> "Estimates":
         arrays = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -66,7 +70,7 @@ class Estimates:
 
     def penalised(self) -> NDArray[np.bool_]:
         """Where the pooled likelihood has no peak without a penalty."""
-        return self._curves[3] if self.has_curves else np.zeros(len(self.beta), np.bool_)
+        return self._curves.penalised if self.has_curves else np.zeros(len(self.beta), np.bool_)
 
     def score_neg_log10_p(self) -> Floats:
         """The normal test of summed scores. An estimate without one gives beta / SE^2."""
@@ -80,7 +84,9 @@ class Estimates:
         return normal_neg_log10_p(inverse_variance(score / information, information**-0.5).z)
 
     @cached_property
-    def _curves(self) -> tuple:
+    def _curves(self) -> Pooled:
         scores = (self.score, self.score_variance, self.score_k3, self.score_k4)
         separated = np.zeros(self.beta.shape, bool) if self.separated is None else self.separated
-        return pool_curves(self.beta, self.standard_error, *scores, separated)  # type: ignore[arg-type]
+        samples = None if self.n is None else (self.effect_allele_frequency, self.n, self.n_cases)
+        arguments: Any = (self.beta, self.standard_error, *scores, separated, samples)
+        return pool_curves(*arguments)

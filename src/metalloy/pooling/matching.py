@@ -12,7 +12,7 @@ from metalloy.formats.summaries.loci import Loci
 from metalloy.formats.summaries.rows import Rows
 from metalloy.formats.summaries.store import stable_order
 from metalloy.models.base import Floats
-from metalloy.pooling.match_kernel import MAX_VARIANTS_AT_LOCUS, VARIANT_COLUMNS, match_rows
+from metalloy.pooling.match_kernel import MAX_VARIANTS_AT_LOCUS, VARIANT_COLUMNS, Array, match_rows
 from metalloy.pooling.orient_kernel import orient_variants
 
 # Bounds the (variants, cohorts) arrays, also where each variant is in few of many cohorts.
@@ -48,7 +48,7 @@ class Matched:
         by_row = (rows["cohort"], frequency, rows["reason"], rows["relation"])
         anchors, flags = np.empty(size, np.int64), np.empty(size, np.int64)
         swapped = np.empty(self.slots.shape, np.bool_)
-        arrays = (self.variants, self.slots, swapped, anchors, flags)
+        arrays: tuple[Array, ...] = (self.variants, self.slots, swapped, anchors, flags)
         settings = (cohorts, min_cohorts, additive)
         kept = orient_variants(
             *arrays[:2], self.strands, by_row, *settings, (anchors, flags, swapped)

@@ -15,8 +15,9 @@ import polars as pl
 
 from metalloy.errors import InputError
 from metalloy.formats.atomic import atomic_path
+from metalloy.formats.patterns import expand_pattern
 from metalloy.formats.summaries.loci import Chromosomes
-from metalloy.formats.summaries.paths import audit_path, cohort_names, estimates_path, summary_files
+from metalloy.formats.summaries.paths import audit_path, cohort_names, estimates_path
 from metalloy.formats.summaries.reader import SummaryReader
 from metalloy.formats.tables import TableWriter
 from metalloy.pooling.block import Block
@@ -27,6 +28,7 @@ from metalloy.settings.pool import PoolSettings, Summary
 from metalloy.steps.alignment import Study, aligned
 from metalloy.steps.alignment.reading import open_tables
 from metalloy.steps.pool_estimates import EstimatesWriter, select_estimates
+from metalloy.steps.vector.pooled import VectorPooling
 
 log = logging.getLogger(__name__)
 
@@ -75,8 +77,10 @@ def _write(
 ) -> float:
     """Write every block's three tables. Returns the lambda of the p-values written."""
 
+    vectors = VectorPooling(study)
+
     def tables(block: Block) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-        table = method.table(block)
+        table = method.table(block).with_columns(vectors.columns(block))
         if study.coding != "additive":
             table = table.with_columns(coding=pl.lit(study.coding))
         return table, block.audit, select_estimates(block, table, study.variants)
@@ -131,7 +135,7 @@ def _protect_inputs(cohorts: Sequence[Summary], settings: PoolSettings, out: Pat
     given = [source for cohort in cohorts for source in cohort.sources]
     given += [settings.reference, settings.frequencies, settings.correlations]
     patterns = [source for source in given if isinstance(source, str | os.PathLike)]
-    inputs = {path.resolve() for pattern in patterns for path in summary_files(pattern)}
+    inputs = {path.resolve() for pattern in patterns for path in expand_pattern(pattern)}
     for path in (out, audit_path(out)):
         if path.resolve() in inputs:
             raise InputError(f"{path} is also an input. Choose another name for `out` (--out).")
@@ -161,6 +165,12 @@ def _log_counts(study: Study, out: Path, written: int, genomic_lambda: float) ->
             *(cohort.name, cohort.pooled, cohort.rows),
             *(dropped and f" (dropped: {dropped})", cohort.genomic_lambda),
         )
+        if cohort.readers[0].table.dialect.name == "plink1" and cohort.chromosomes["X"]:
+            log.warning(
+                "%s: PLINK 1.9 codes males on X as 0/1 unless run with --xchr-model 2, and most "
+                "tools as 0/2. Effects on X are pooled as they are.",
+                cohort.name,
+            )
     if written:
         log.info("%s: %d variants; lambda %.3f.", out, written, genomic_lambda)
     else:

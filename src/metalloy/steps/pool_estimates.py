@@ -11,7 +11,7 @@ import polars as pl
 from metalloy.formats.summaries.rows import SCORES
 from metalloy.pooling.block import Block
 
-SAMPLED_VARIANTS = 30_000
+SAMPLED_VARIANTS = 20_000
 STRONG_NEG_LOG10_P = 5.0
 STRONG_COHORT_Z = 4.4
 _VARIANT = ("chromosome", "base_pair_location", "effect_allele", "other_allele", "marker")
@@ -36,6 +36,7 @@ def select_estimates(block: Block, table: pl.DataFrame, variants: int) -> pl.Dat
     which, cohort = np.nonzero(present)
     variant = chosen[which]
     numbers = {name: block.as_given(name, chosen)[present] for name in _NUMBERS + _FURTHER}
+    numbers["n_effective"] = block.effective_n[chosen][present]
     if not block.has("z"):
         numbers["z"] = numbers["beta"] / numbers["standard_error"]
     if (reference := block.reference_frequency()) is not None:

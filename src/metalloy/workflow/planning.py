@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from metalloy.formats.summaries.paths import audit_path, estimates_path, summary_files
+from metalloy.formats.patterns import expand_pattern
+from metalloy.formats.summaries.paths import audit_path, estimates_path
 from metalloy.formats.tables import index_path, sidecar_path
 from metalloy.settings.pool import Summary
 from metalloy.settings.report import HitSettings
@@ -230,7 +231,7 @@ class Planner:
     def _outside_files(self, cohort: str, trait: str) -> list[Path]:
         given = self._config.contribution(cohort, trait)
         patterns = () if given.settings.exclude else given.outside_files
-        return [path for pattern in patterns for path in summary_files(pattern)]
+        return [path for pattern in patterns for path in expand_pattern(pattern)]
 
     def _rows(self, trait: str, tables: list[Table], outside: list[str]) -> list[int]:
         files = (self._outside_files(cohort, trait) for cohort in outside)

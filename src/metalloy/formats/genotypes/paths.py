@@ -1,15 +1,10 @@
 """Which files a user's `genotypes` stands for, and which format each has."""
 
-import glob
-import logging
-import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from metalloy.errors import InputError
-
-log = logging.getLogger(__name__)
+from metalloy.formats.patterns import expand_pattern
 
 Location = str | Path | Sequence[str | Path]
 
@@ -24,14 +19,11 @@ FORMATS = {
     ".vcf.bgz": ("vcf", "VcfFile"),
 }
 
-_PLACEHOLDER = "{chrom}"
-_CHROMOSOME = r"(?i:(?:chr)?(?:(?P<number>\d+)|[XYZW]|XY|MT?|PAR[12]))"
-
 
 def genotype_paths(location: Location) -> list[Path]:
     """The files of a path, a pattern with {chrom}, or a list of either."""
     entries = [location] if isinstance(location, str | Path) else location
-    paths = [path for entry in entries for path in _expand(str(entry))]
+    paths = [path for entry in entries for path in expand_pattern(entry)]
     if not paths:
         raise InputError("The list of genotype files is empty. Name at least one.")
     seen = set()
@@ -80,22 +72,3 @@ def _beside(path: Path, *suffixes: str) -> Path:
         f"{path.with_suffix(suffixes[0])}: no such file, and {path.name} cannot be read without "
         "it. Put it in the same folder."
     )
-
-
-def _expand(entry: str) -> list[Path]:
-    if _PLACEHOLDER not in entry:
-        return [Path(entry)]
-    first, *rest = pieces = os.path.normpath(entry).split(_PLACEHOLDER)
-    pattern = f"{re.escape(first)}(?P<name>{_CHROMOSOME})" + "(?P=name)".join(map(re.escape, rest))
-    candidates = glob.glob("*".join(map(glob.escape, pieces)))  # noqa: PTH207 (may be absolute)
-    found = [match for name in sorted(candidates) if (match := re.fullmatch(pattern, name))]
-    if not found:
-        raise InputError(
-            f"{entry}: no file matches. {_PLACEHOLDER} stands for a chromosome's name, such as 1 "
-            "or X. Check the path."
-        )
-    numbers = {int(match["number"]) for match in found if match["number"]} & set(range(1, 23))
-    if numbers and (gaps := sorted(set(range(min(numbers), max(numbers))) - numbers)):
-        log.warning("%s: no file for chromosome %s", entry, ", ".join(map(str, gaps)))
-    found.sort(key=lambda match: (not match["number"], int(match["number"] or 0)))
-    return [Path(match.string) for match in found]

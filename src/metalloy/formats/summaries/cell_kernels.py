@@ -5,6 +5,7 @@ first cell and that of each separator or line end, so a column is an offset into
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from metalloy.formats.words import load_byte, load_word, store_word, trailing_zeros
+from metalloy.formats.words import load_byte, load_uint16, load_word, store_word, trailing_zeros
 from metalloy.jit import kernel
 from metalloy.pooling.codes import BASES, FIRST_DIGIT, NO_ALLELE, SEVERAL_ALLELES
 
@@ -27,6 +28,7 @@ _EVERY_BYTE = 0x0101010101010101
 _POWERS_OF_TEN = np.array([float(f"1e{power}") for power in range(301)])
 _LN10 = math.log(10.0)
 _NA = int.from_bytes(b"na", "little")
+_NOT_COMMENTS = (int.from_bytes(b"NA", "little"), int.from_bytes(b"N/", "little"))
 _HASHED = 1 << 31
 _u = np.uint64
 
@@ -42,8 +44,7 @@ def _single_letter_alleles() -> NDArray[np.uint32]:
 _SINGLE_LETTER_ALLELES = _single_letter_alleles()
 
 
-@intrinsic
-def _matches(_: Any, data: Any, offset: Any, byte: Any) -> Any:
+def _compare_bytes(_: Any, data: Any, offset: Any, byte: Any) -> Any:
     """A bit for each of the 64 bytes from `offset` that equals `byte`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -56,6 +57,9 @@ def _matches(_: Any, data: Any, offset: Any, byte: Any) -> Any:
         return builder.bitcast(equal, ir.IntType(64))
 
     return types.uint64(data, types.int64, types.uint8), generate
+
+
+_matches: Callable[..., Any] = intrinsic(_compare_bytes)
 
 
 @kernel(allocates=False)
@@ -104,7 +108,8 @@ def tidy(
     at = written = count = line = 0
     while at < size:
         line_start, cells, filled = written, 0, 0
-        comment = load_byte(data, at) == HASH
+        # A row may start with #NA or #N/A for a missing value.
+        comment = load_byte(data, at) == HASH and load_uint16(data, at + 1) not in _NOT_COMMENTS
         while True:
             start = written
             at, written = _copy_cell(data, at, separator, out, written)
@@ -138,12 +143,12 @@ def _copy_cell(data: Bytes, at: int, separator: int, out: Bytes, written: int) -
     while byte == BLANK or (byte == TAB and separator != TAB):
         at += 1
         byte = load_byte(data, at)
-    quoted, kept = False, written
+    quoted, has_quotes, kept = False, byte == QUOTE, written
     while byte != NEWLINE and byte != RETURN:
         byte = np.uint8(BLANK) if byte == TAB and (quoted or separator != TAB) else byte
         if byte == separator and not quoted:
             break
-        if byte == QUOTE and (quoted or written == kept):
+        if byte == QUOTE and has_quotes:
             quoted = not quoted
         else:
             out[_u(written)] = byte
@@ -156,7 +161,7 @@ def _copy_cell(data: Bytes, at: int, separator: int, out: Bytes, written: int) -
 
 
 @kernel(inline=True, allocates=False)
-def _span(breaks: Offsets, stride: int, row: int) -> tuple[int, int]:
+def _span(breaks: Offsets, stride: int, row: int) -> tuple[Any, Any]:
     return np.int64(breaks[_u(row * stride)]) + 1, np.int64(breaks[_u(row * stride + 1)])
 
 
@@ -227,13 +232,15 @@ def _looks_numeric(data: Bytes, start: int, end: int) -> bool:
 
 
 @kernel(inline=True, allocates=False)
-def _hash(data: Bytes, start: int, end: int, fold: int) -> int:
+def _hash(data: Bytes, start: int, end: int, fold: int) -> np.int64:
     """64 bits from a cell, with `fold` set in every byte. Equal only for equal short cells."""
     mixed = _u(end - start)
-    for at in range(start, end, 8):
+    at = start
+    while at < end:
         word = _u(load_word(data, at) | fold * _EVERY_BYTE) << _u(8 * max(0, at + 8 - end))
         mixed = (mixed ^ word ^ (word >> _u(32))) * _u(0x9E3779B97F4A7C15)
         mixed ^= mixed >> _u(29)
+        at += 8
     return np.int64(mixed)
 
 
@@ -286,8 +293,10 @@ def read_alleles(
 def _append(data: Bytes, start: int, end: int, out: Bytes, written: int) -> int:
     store_word(out, written, load_word(data, start))
     store_word(out, written + 8, load_word(data, start + 8))
-    for at in range(16, end - start, 8):
+    at = 16
+    while at < end - start:
         store_word(out, written + at, load_word(data, start + at))
+        at += 8
     return written + end - start
 
 
@@ -295,15 +304,22 @@ def _append(data: Bytes, start: int, end: int, out: Bytes, written: int) -> int:
 def join_cells(
     data: Bytes, breaks: tuple[Offsets, ...], strides: tuple[int, ...], out: Bytes, ends: Offsets
 ) -> None:
-    """Write a tab-separated line for each row from the given columns, and note where each ends."""
+    """Write a tab-separated line for each row from three columns, and note where each ends."""
     written = 0
     for row in range(len(ends)):
-        for column in range(len(strides)):
-            start, end = _span(breaks[column], strides[column], row)
-            written = _append(data, start, end, out, written) + 1
-            out[_u(written - 1)] = TAB
-        out[_u(written - 1)] = NEWLINE
-        ends[row] = written
+        written = _append_cell(data, breaks[0], strides[0], row, TAB, out, written)
+        written = _append_cell(data, breaks[1], strides[1], row, TAB, out, written)
+        ends[row] = written = _append_cell(data, breaks[2], strides[2], row, NEWLINE, out, written)
+
+
+@kernel(inline=True, allocates=False)
+def _append_cell(
+    data: Bytes, breaks: Offsets, stride: int, row: int, after: int, out: Bytes, written: int
+) -> int:
+    start, end = _span(breaks, stride, row)
+    written = _append(data, start, end, out, written)
+    out[_u(written)] = after
+    return written + 1
 
 
 @kernel(allocates=False)

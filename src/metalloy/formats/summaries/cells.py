@@ -114,9 +114,9 @@ class Cells:
         self.rows = kernels.split_regular(data, size, separator, self.width, tidied, self._breaks)
 
 
-def join_columns(*columns: Column) -> tuple[Bytes, Offsets]:
+def join_columns(first: Column, second: Column, third: Column) -> tuple[Bytes, Offsets]:
     """A tab-separated line for each row, with PADDING after them, and where each line ends."""
-    data, rows = columns[0].data, columns[0].rows
+    columns, data, rows = (first, second, third), first.data, first.rows
     out = np.empty(len(columns) * (len(data) + rows), np.uint8)
     ends = np.empty(rows, np.int32)
     breaks, strides = tuple(c.breaks for c in columns), tuple(c.stride for c in columns)

@@ -20,15 +20,15 @@ COMMON: Mapping[str, str] = {
     "beta": "beta effect_size effect b log_?or log_odds estimate",
     "odds_ratio": "odds_?ratio or hazard_ratio hr",
     "standard_error": "standard_error se std_?err std_error se_?beta beta_se log_?or_se",
-    "ci_lower": "ci_lower l95 or_95l or_l95 lower_ci ci_low or_lower lower_?95 lci",
-    "ci_upper": "ci_upper u95 or_95u or_u95 upper_ci ci_high or_upper upper_?95 uci",
+    "ci_lower": "ci_lower l95 or_95l or_l95 lower_ci ci_low or_lower lower_?95 lci(_effect)?",
+    "ci_upper": "ci_upper u95 or_95u or_u95 upper_ci ci_high or_upper upper_?95 uci(_effect)?",
     "z": "z z_?score z_?stat z_?value t_stat",
     "sign": "sign direction",
     "p_value": "p_?value p p_?val",
     "neg_log_10_p_value": "neg_log_?10_p(_value)? m?log_?10_?p(val|_value)? mlogp lp",
     "effect_allele_frequency": "effect_allele_freq(uency)? eaf freq_effect ea_freq freq1 "
     "a1_?fre?q fre?q_a1 af1 (freq|af)_allele1 coded_af freq frq af",
-    "alt_frequency": "af_alt alt_af alt_freqs?",
+    "alt_frequency": "af_alt alt_af alt_freqs? aaf",
     "maf": "maf minor_allele_freq(uency)?",
     "mac": "mac",
     "n": "n n_?total total_?n sample_?size totalsamplesize n_?samples obs_ct nmiss",
@@ -39,6 +39,7 @@ COMMON: Mapping[str, str] = {
     "test": "test",
     "strand": "strand",
     # Roles that only a dialect, or the user, can give.
+    "spare_marker": "",
     "frequency_in_cases": "",
     "frequency_in_controls": "",
     "half_n_effective": "",
@@ -87,6 +88,7 @@ DIALECTS = (
         "hm_chrom hm_pos hm_effect_allele hm_other_allele",
         {
             "marker": "hm_rsid hm_variant_id",
+            "spare_marker": "hm_variant_id",
             "chromosome": "hm_chrom",
             "base_pair_location": "hm_pos",
             "effect_allele": "hm_effect_allele",
@@ -101,7 +103,12 @@ DIALECTS = (
         },
         chromosomes=_SSF_CHROMOSOMES,
     ),
-    Dialect("gwas-ssf", _SSF, chromosomes=_SSF_CHROMOSOMES),
+    Dialect(
+        "gwas-ssf",
+        _SSF,
+        {"marker": COMMON["marker"], "spare_marker": "variant_id"},
+        chromosomes=_SSF_CHROMOSOMES,
+    ),
     Dialect(
         "gwas-vcf",
         "chrom pos id ref alt es se lp ss nc",
@@ -177,7 +184,7 @@ DIALECTS = (
             "effect_homozygotes": "all_bb",
             "status": "comment",
         },
-        failed=r"(?!(NA)?$).*",
+        failed=".*(fail|singular|not_fit|converge).*",
     ),
     Dialect(
         "gemma",

@@ -38,6 +38,16 @@ def read_loci(batch: Batch, chromosomes: Chromosomes) -> Loci:
     return to_loci(codes, positions)
 
 
+def read_markers(batch: Batch) -> Column:
+    """The IDs, from the file's second such column where the first has none."""
+    markers = batch.column("marker")
+    if not batch.has("spare_marker"):
+        return markers
+    # What stands for a missing allele stands for a missing ID too.
+    missing = (markers.alleles() == NO_ALLELE) | (markers.first_bytes() == ord("#"))
+    return batch.column("spare_marker").where(missing, markers)
+
+
 def read_alleles(batch: Batch) -> AllelePairs:
     effect_column, other_column = batch.column("effect_allele"), batch.column("other_allele")
     effect_is_ref = np.zeros(batch.rows, np.bool_)

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from metalloy.errors import InputError
 from metalloy.formats.summaries.dialects import COMMON, DIALECTS, GENERIC, NONE, Dialect
@@ -21,6 +22,7 @@ _FIRST_ALLELE_FREQUENCY = "freq1 a1_?fre?q af1 af_?allele1 freq_?allele1"
 _SECOND_ALLELE_STATISTIC = "freq2 a2_?(fre?q|af) af2 fre?q_a2 (af|ac|freq|beta)_(a2|allele2)"
 
 
+@lru_cache(maxsize=4096)
 def header_key(header: str) -> str:
     return re.sub(r"[\W_]+", "_", header.casefold()).strip("_")
 
@@ -28,8 +30,8 @@ def header_key(header: str) -> str:
 def find_columns(pattern: str, headers: Sequence[str]) -> list[int]:
     """The columns that match the best part of `pattern` that any matches."""
     keys = list(map(header_key, headers))
-    for expression in pattern.split():
-        if found := [i for i, key in enumerate(keys) if re.fullmatch(expression, key)]:
+    for expression in map(re.compile, pattern.split()):
+        if found := [i for i, key in enumerate(keys) if expression.fullmatch(key)]:
             return found
     return []
 

@@ -1,16 +1,13 @@
 """The names of summary files and of what pooling writes beside its result."""
 
-import glob
 import os
 import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from metalloy.errors import InputError
+from metalloy.formats.patterns import PLACEHOLDER
 
-_PLACEHOLDER = "{chrom}"
-_CHROMOSOME = r"(?:\d+|XY?|Y|MT?|PAR\d)"
 _EXTENSIONS = re.compile(r"(\.(tsv|txt|csv|tbl))?(\.(gz|bgz|zst))?$", re.IGNORECASE)
 
 
@@ -25,22 +22,10 @@ def estimates_path(meta: str | Path) -> Path:
     return Path(meta).with_name(f"{_stem(meta)}.estimates.parquet")
 
 
-def summary_files(pattern: str | os.PathLike[str]) -> list[Path]:
-    """The files that a name with {chrom} stands for; any other name stands for itself."""
-    parts = os.fspath(pattern).split(_PLACEHOLDER)
-    if len(parts) == 1:
-        return [Path(pattern)]
-    exact = re.compile(_CHROMOSOME.join(map(re.escape, parts)))
-    candidates = glob.glob("*".join(map(glob.escape, parts)))  # noqa: PTH207 (may be absolute)
-    if files := sorted(Path(name) for name in candidates if exact.fullmatch(name)):
-        return files
-    raise InputError(f"{pattern}: no file has such a name for any chromosome. Check the path.")
-
-
 def cohort_names(paths: Sequence[str | os.PathLike[str]]) -> list[str]:
     """Each file's name without extensions, with as much of its path as tells it from the others."""
     parts = [Path(os.path.abspath(path)).parts for path in paths]  # noqa: PTH100 (keeps links)
-    names = [_stem(path).replace(_PLACEHOLDER, "").strip("._-") or "cohort" for path in paths]
+    names = [_stem(path).replace(PLACEHOLDER, "").strip("._-") or "cohort" for path in paths]
     for depth in range(1, max(map(len, parts), default=0)):
         counts = Counter(names)
         names = [

@@ -21,6 +21,7 @@ from metalloy.formats.summaries.tally import Tally
 from metalloy.models.base import Floats
 from metalloy.pooling import codes
 from metalloy.pooling.codes import Reason
+from metalloy.pooling.terms import columns_to_pool
 from metalloy.settings.pool import COMPARISONS, PoolSettings, RowFilter, assignments, parse_filter
 
 # The power of the effect's unit in each column.
@@ -57,7 +58,7 @@ class VariantReader:
     def _read(self, batch: Batch) -> Rows:
         effect, other, other_column, effect_is_ref = identity.read_alleles(batch)
         text, ends = join_columns(
-            batch.column("marker"), batch.column("effect_allele"), other_column
+            identity.read_markers(batch), batch.column("effect_allele"), other_column
         )
         columns = {
             "locus": identity.read_loci(batch, self._chromosomes),
@@ -78,7 +79,12 @@ class VariantReader:
         return rows
 
     def _add_numbers(self, rows: Rows, batch: Batch, statistics: Statistics) -> None:
-        rows.columns["effect_allele_frequency"] = np.array(statistics.frequency)
+        if is_absent(statistics.frequency):
+            raise InputError(
+                f"{self.table.label}: there is no column of allele frequencies. Give a table with "
+                "CHROM, POS, REF, ALT and ALT_FREQS, or with CHR, POS, EA, NEA and EAF."
+            )
+        rows.columns["effect_allele_frequency"] = statistics.frequency
 
     def _settle_alleles(self, rows: Rows, batch: Batch) -> None:
         effect, other = rows["effect"], rows["other"]
@@ -133,6 +139,7 @@ class SummaryReader(VariantReader):
         self._pooling, self._settings = pooling, table.settings
         self._filters = [parse_filter(text) for text in self._settings.filters]
         self._extra = assignments(self._settings.extra)
+        self._extra |= {header: header for header in columns_to_pool(table.headers)}
         for header in (*self._extra.values(), *(rule.column for rule in self._filters)):
             column_index(header, table.headers, table.label)
         _require_statistics(table, pooling)
@@ -161,6 +168,7 @@ class SummaryReader(VariantReader):
             drop(rows, ~(np.abs(statistics.z) < _HUGE), Reason.MISSING_Z)
             drop(rows, np.isnan(np.fmax(statistics.n, statistics.n_effective)), Reason.MISSING_N)
         self._apply_filters(rows, batch, statistics)
+        self.tally.zero_p_values += statistics.zero_p_values
         self.tally.add(numbers, statistics.neg_log10_p, rows["reason"] == Reason.NONE)
         numbers = self._rescaled(numbers) | {
             "effect_allele_frequency": statistics.frequency,
@@ -198,6 +206,8 @@ class SummaryReader(VariantReader):
     def _estimates(self, rows: Rows, batch: Batch, statistics: Statistics) -> dict[str, Floats]:
         beta, error = statistics.beta, statistics.stated_error
         has_effect = np.abs(beta) < _HUGE
+        if self.checksum is None:
+            statistics.refuse_ratios_as_effects()
         if self.derives_errors is None and (shown := has_effect & (rows["reason"] == 0)).any():
             self.derives_errors = bool(np.isnan(error[shown]).all())
         if self._settings.se_from_p:

@@ -34,10 +34,6 @@ class Rows:
     def __getitem__(self, name: str) -> NDArray:
         return self.columns[name]
 
-    @property
-    def nbytes(self) -> int:
-        return self.text.nbytes + sum(column.nbytes for column in self.columns.values())
-
     def take(self, rows: NDArray[np.int64]) -> "Rows":
         columns = {name: c.take(rows) for name, c in self.columns.items() if name != "text_end"}
         text, columns["text_end"] = self._lines(rows)

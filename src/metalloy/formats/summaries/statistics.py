@@ -1,11 +1,13 @@
 """A batch's effects, errors, frequencies and sample sizes, from whatever its file has."""
 
 import math
+import re
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from metalloy.errors import InputError
 from metalloy.formats.summaries.table import Batch
 from metalloy.models.base import Floats
 from metalloy.pooling.pvalues import LN10, z_from_neg_log10_p
@@ -13,6 +15,10 @@ from metalloy.pooling.pvalues import LN10, z_from_neg_log10_p
 _Z_OF_95_PER_CENT = 1.959963984540054
 # The reader gives a p-value below a float's range as its natural log, which is lower than this.
 _TINY_LOG = -600.0
+_LEAST_FLOAT = -math.log10(5e-324)
+_ROUNDED_ZERO = re.compile(r"0?[.,](00+)")
+# Rows that it takes to say what a column's numbers are like.
+_ENOUGH = 20
 
 
 class Statistics:
@@ -22,6 +28,7 @@ class Statistics:
         self._batch, self._number = batch, batch.numbers
         self._settings = batch.table.settings
         self._effect_is_ref = effect_is_ref
+        self.zero_p_values = 0
 
     @cached_property
     def beta(self) -> Floats:
@@ -46,7 +53,19 @@ class Statistics:
 
     def derived_error(self) -> Floats:
         """The standard error that the file's Z, or else its p-value, implies."""
-        return np.abs(self.beta / _first_known(self._number("z"), self.z_of_p))
+        z = self._or_bound(_first_known(self._number("z"), self.z_of_p), sign=1.0)
+        return np.abs(self.beta / z)
+
+    def refuse_ratios_as_effects(self) -> None:
+        """Some tools put odds ratios under a header such as Effect."""
+        table, known = self._batch.table, self.beta[~np.isnan(self.beta)]
+        header = table.mapping().get("beta", "beta")
+        guessed = "beta" not in header.lower() and not table.settings.columns
+        if guessed and len(known) >= _ENOUGH and known.min() > 0 and 0.5 < np.median(known) < 2:
+            raise InputError(
+                f"{table.label}: {header} is always positive and near 1, like an odds ratio. Say "
+                f"which it is with --columns odds_ratio={header} or beta={header} (`columns`)."
+            )
 
     def error_from_p(self) -> Floats:
         error = np.abs(self.beta / self.z_of_p)
@@ -82,7 +101,8 @@ class Statistics:
         else:
             sign = np.copysign(1.0, direction := _first_known(self._number("score"), self.beta))
             sign[~np.isfinite(direction)] = np.nan
-        return _first_known(sign * self.z_of_p, stated, self.beta / self.stated_error)
+        z = _first_known(sign * self.z_of_p, stated, self.beta / self.stated_error)
+        return self._or_bound(z, sign)
 
     @cached_property
     def frequency(self) -> Floats:
@@ -100,6 +120,12 @@ class Statistics:
             ) / self.n
         else:
             return self._number("effect_allele_frequency")
+        if np.count_nonzero(frequency > 1) > max(_ENOUGH, len(frequency) / 2):
+            raise self._batch.error(
+                int(np.argmax(frequency > 1)),
+                "the allele frequency is above 1, as most are. Give shares, not per cent or "
+                "counts, or do without with --columns effect_allele_frequency= (`columns`).",
+            )
         return _within(frequency, 0.0, 1.0)
 
     @cached_property
@@ -139,6 +165,18 @@ class Statistics:
         half = self._batch.has("half_n_effective")
         stated = 2 * self._number("half_n_effective") if half else self._number("n_effective")
         return _within(stated, np.finfo(float).tiny, np.finfo(float).max)
+
+    def _or_bound(self, z: Floats, sign: Floats | float) -> Floats:
+        """Where only a p-value of 0 is known, the least Z that gives it as it is written."""
+        zero = np.flatnonzero(np.isnan(z) & (self._number("p_value") == 0))
+        if not len(zero):
+            return z
+        self.zero_p_values += len(zero)
+        cells = map(self._batch.column("p_value").text, zero.tolist())
+        rounded = (_ROUNDED_ZERO.fullmatch(cell) for cell in cells)
+        bounds = np.full(len(z), np.nan)
+        bounds[zero] = [len(m[1]) + math.log10(2) if m else _LEAST_FLOAT for m in rounded]
+        return _first_known(z, sign * z_from_neg_log10_p(bounds))
 
 
 def is_absent(values: Floats) -> bool:

@@ -18,14 +18,16 @@ from metalloy.formats.threads import map_in_order
 MEMORY_BYTES = 768 << 20
 RUN_ROWS = 1 << 19
 _FENCE_EVERY = 128
+_ALIGNMENT = 64
+_REUSED_BYTES = 31 << 20
 
 
 class _Spilled:
     """An array in the spill file, whose slices are read when they are asked for."""
 
-    def __init__(self, file: IO[bytes], offset: int, array: NDArray) -> None:
+    def __init__(self, file: IO[bytes], offset: int, like: NDArray) -> None:
         self._file, self._offset = file, offset
-        self._dtype, self._length = array.dtype, len(array)
+        self._dtype, self._length = like.dtype, len(like)
 
     def __len__(self) -> int:
         return self._length
@@ -36,6 +38,11 @@ class _Spilled:
         content = os.pread(self._file.fileno(), (stop - start) * size, self._offset + start * size)
         return np.frombuffer(content, self._dtype)
 
+    def __setitem__(self, whole: slice, array: NDArray) -> None:
+        content, done = np.ascontiguousarray(array).data.cast("B"), 0
+        while done < len(content):
+            done += os.pwrite(self._file.fileno(), content[done:], self._offset + done)
+
 
 @dataclass
 class Run:
@@ -45,7 +52,6 @@ class Run:
     rows: Rows
     fences: NDArray[np.int64]
     last: int
-    held_bytes: int
 
     def load(self) -> Rows:
         """A copy in memory."""
@@ -72,23 +78,33 @@ class RowStore:
         self.runs: list[Run] = []
         self._folder = folder
         self._file: IO[bytes] | None = None
+        # One allocation gets huge pages, which fill much faster. It costs nothing until written.
+        self._memory = np.empty(MEMORY_BYTES, np.uint8)
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse, where it would
+        # otherwise hand each batch's arrays back to the system and fault them in again.
+        np.empty(_REUSED_BYTES, np.uint8)
         self._held = self._written = 0
         self._lock = threading.Lock()
 
     def close(self) -> None:
-        self.runs = []
+        self.runs, self._memory = [], self._memory[:0].copy()
         if self._file:
             self._file.close()
 
     def sorted_runs(self, cohort: int, batches: Iterable[Rows]) -> Iterator[Run]:
         """Store batches. The caller puts the runs in `runs`, in the order of the cohorts."""
-        waiting: list[Slice] = []
+        unsorted: list[Slice] = []
         for rows in batches:
-            waiting.append(Slice.whole(rows))
-            if sum(part.stop for part in waiting) >= RUN_ROWS:
-                yield self._run(cohort, _drain(waiting))
-        if waiting:
-            yield self._run(cohort, _drain(waiting))
+            # Unsorted rows are gathered into long runs, since every partition visits each.
+            in_order = _is_sorted(rows)
+            if unsorted and (in_order or sum(part.stop for part in unsorted) >= RUN_ROWS):
+                yield self._run(cohort, _drain(unsorted))
+            if in_order:
+                yield self._run(cohort, rows)
+            else:
+                unsorted.append(Slice.whole(rows))
+        if unsorted:
+            yield self._run(cohort, _drain(unsorted))
 
     def rewrite(
         self, which: Callable[[Run], bool], change: Callable[[Rows], None], threads: int
@@ -99,9 +115,7 @@ class RowStore:
             run = self.runs[index]
             rows = run.load()
             change(rows)
-            with self._lock:
-                self._held -= run.held_bytes
-            self.runs[index] = self._run(run.cohort, rows)
+            self.runs[index] = self._run(run.cohort, rows, place=run.rows)
 
         list(map_in_order(rewritten, [i for i, run in enumerate(self.runs) if which(run)], threads))
 
@@ -121,31 +135,38 @@ class RowStore:
                 partitions[i].cohorts.append(run.cohort)
         return [partition for partition in partitions if partition.slices]
 
-    def _run(self, cohort: int, rows: Rows) -> Run:
-        if np.any(rows["locus"][1:] < rows["locus"][:-1]):
+    def _run(self, cohort: int, rows: Rows, place: Rows | None = None) -> Run:
+        """Sort `rows` and copy them to a new `place`, or over the rows that they came from."""
+        if not _is_sorted(rows):
             rows = rows.take(stable_order(rows["locus"]))
-        fences, last = rows["locus"][::_FENCE_EVERY].copy(), int(rows["locus"][-1])
-        with self._lock:
-            held = rows.nbytes if self._held + rows.nbytes <= MEMORY_BYTES else 0
-            self._held += held
-        store = (lambda array: array) if held else self._spill
-        stored = Rows({name: store(c) for name, c in rows.columns.items()}, store(rows.text))
-        return Run(cohort, stored, fences, last, held)
-
-    def _spill(self, array: NDArray) -> _Spilled:
         try:
-            with self._lock:
-                self._file = self._file or tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
-                offset, self._written = self._written, self._written + array.nbytes
-            content, done = memoryview(array).cast("B"), 0
-            while done < len(content):
-                done += os.pwrite(self._file.fileno(), content[done:], offset + done)
+            if place is None:
+                columns = {name: self._room_for(column) for name, column in rows.columns.items()}
+                place = Rows(columns, self._room_for(rows.text))
+            place.text[:] = rows.text
+            for name, column in place.columns.items():
+                column[:] = rows[name]
         except OSError as error:
             raise InputError(
                 f"{self._folder or tempfile.gettempdir()}: rows that do not fit in memory cannot "
                 f"be written here ({error.strerror}). Free some space, or write to another folder."
             ) from error
-        return _Spilled(self._file, offset, array)
+        return Run(cohort, place, rows["locus"][::_FENCE_EVERY].copy(), int(rows["locus"][-1]))
+
+    def _room_for(self, array: NDArray) -> NDArray | _Spilled:
+        size = -(-array.nbytes // _ALIGNMENT) * _ALIGNMENT
+        with self._lock:
+            if self._held + size <= len(self._memory):
+                start, self._held = self._held, self._held + size
+                return self._memory[start : start + array.nbytes].view(array.dtype)
+            if self._file is None:
+                self._file = tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
+            start, self._written = self._written, self._written + size
+            return _Spilled(self._file, start, array)
+
+
+def _is_sorted(rows: Rows) -> bool:
+    return not np.any(rows["locus"][1:] < rows["locus"][:-1])
 
 
 def _drain(waiting: list[Slice]) -> Rows:

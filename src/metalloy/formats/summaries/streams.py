@@ -1,6 +1,5 @@
 """A summary file's bytes, plain, gzip or zstd, in pieces of whole lines."""
 
-import gzip
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ from metalloy.formats.summaries.cell_kernels import NEWLINE, PADDING, Bytes
 
 PIECE_BYTES = 1 << 21
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
-_DAMAGE = (EOFError, gzip.BadGzipFile, isal_zlib.error, OSError)
+_DAMAGE: tuple[Any, ...] = (EOFError, isal_zlib.error, OSError)
 
 
 class Source:

@@ -17,7 +17,7 @@ class Tally:
     def __init__(self) -> None:
         self._z: list[NDArray[np.float32]] = []
         self.tests: set[str] = set()
-        self.checked = self.disagreeing = 0
+        self.checked = self.disagreeing = self.zero_p_values = 0
 
     def add(self, numbers: Mapping[str, Floats], neg_log10_p: Floats, usable: NDArray) -> None:
         z = numbers["z"] if "z" in numbers else numbers["beta"] / numbers["standard_error"]

@@ -22,8 +22,7 @@ def placed_markers(run: Run) -> pl.DataFrame:
 
 def place_by_marker(store: RowStore, threads: int) -> None:
     placed = [run for run in store.runs if run.fences[0] < UNPLACED]
-    keys = _unplaced_keys(store.runs) if placed else []
-    if not len(keys):
+    if not placed or not len(keys := _unplaced_keys(store.runs)):
         return
 
     def look_up(run: Run) -> tuple[Loci, Loci]:

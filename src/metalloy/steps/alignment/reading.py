@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from metalloy.errors import InputError
+from metalloy.formats.patterns import expand_pattern
 from metalloy.formats.summaries.dialects import GENERIC
 from metalloy.formats.summaries.mapping import header_key
-from metalloy.formats.summaries.paths import summary_files
 from metalloy.formats.summaries.reader import SummaryReader
 from metalloy.formats.summaries.rows import Rows
 from metalloy.formats.summaries.store import RowStore, Run
@@ -115,6 +115,11 @@ class Cohort:
                 "saddlepoint corrections. --se-from-p (`se_from_p`) would follow P.",
                 *(self.name, 100 * (self.p_disagreement or 0)),
             )
+        if zeros := sum(reader.tally.zero_p_values for reader in self.readers):
+            log.warning(
+                "%s: %d rows have P = 0 and nothing more exact, so their Z is only a lower bound.",
+                *(self.name, zeros),
+            )
         for name in sorted(set().union(*(reader.unfiltered for reader in self.readers))):
             log.warning("%s: rows that lack the value for `%s` pass that filter.", self.name, name)
 
@@ -124,7 +129,7 @@ class Cohort:
         paths = [reader.table.source.path for reader in self.readers]
         return {
             "name": self.name,
-            "files": [path for path in paths if path],
+            "files": [path.name for path in paths if path],
             "dialect": first.dialect.name,
             "mapping": first.mapping(),
             "settings": dataclasses.asdict(self.summary.settings),
@@ -156,9 +161,9 @@ class Cohort:
 
 
 def open_tables(summary: Summary) -> list[SummaryTable]:
-    sources = []
+    sources: list[Any] = []
     for source in summary.sources:
-        sources += summary_files(source) if isinstance(source, str | os.PathLike) else [source]
+        sources += expand_pattern(source) if isinstance(source, str | os.PathLike) else [source]
     return [SummaryTable(source, summary.name, summary.settings) for source in sources]
 
 
