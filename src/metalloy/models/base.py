@@ -16,6 +16,8 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Genotypes = NDArray[np.int8] | NDArray[np.float32]
 
+SERIES_REACH = 0.25
+
 
 class Status(IntEnum):
     """How a fit ended. Tables hold the name in lower case; all but the first two come with NA."""
@@ -41,6 +43,8 @@ class Scores:
     edge: NDArray[np.int8]
     # OK, or why the variant tells nothing about the effect; its other fields are then 0.
     status: NDArray[np.int8]
+    # A bound on the fifth derivative for effects up to SERIES_REACH, if the family knows one.
+    k5_bound: Floats | None = None
 
 
 class Profile(NamedTuple):

@@ -6,7 +6,16 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from metalloy.models.base import Fits, Floats, Indices, Likelihood, Profile, Scores, Status
+from metalloy.models.base import (
+    SERIES_REACH,
+    Fits,
+    Floats,
+    Indices,
+    Likelihood,
+    Profile,
+    Scores,
+    Status,
+)
 
 Flags = NDArray[np.bool_]
 Evaluate = Callable[[Indices, Floats], Profile]
@@ -14,6 +23,8 @@ Evaluate = Callable[[Indices, Floats], Profile]
 MAX_ITERATIONS = 60
 # The error allowed in beta (in standard errors) and in the information (relative).
 TOLERANCE = 2e-5
+# The same for a worst-case bound, in the standard error rather than the information.
+_SERIES_TOLERANCE = 5e-5
 # Information below this is a likelihood that has levelled off on its way to an infinite effect.
 _LEVEL_INFORMATION = 1e-4
 _PENALTY_TOLERANCE = 1e-3
@@ -30,15 +41,16 @@ def summed_scores(likelihoods: Sequence[Likelihood], used: Flags | None = None) 
     def stacked(name: str) -> NDArray:
         return np.stack([getattr(likelihood.scores, name) for likelihood in likelihoods])
 
-    score, variance, k3, k4, edge = (
-        np.where(informative, stacked(name), 0).sum(axis=0)
-        for name in ("score", "variance", "k3", "k4", "edge")
-    )
+    def summed(name: str) -> NDArray:
+        return np.where(informative, stacked(name), 0).sum(axis=0)
+
+    score, variance, k3, k4, edge = map(summed, ("score", "variance", "k3", "k4", "edge"))
+    k5_bound = None if likelihoods[0].scores.k5_bound is None else summed("k5_bound")
     count = informative.sum(axis=0)
     reasons = stacked("status") if used is None else np.where(used, stacked("status"), 0)
     status = np.where(count > 0, Status.OK, np.maximum(reasons.max(axis=0), Status.MONOMORPHIC))
-    common_edge = np.where(np.abs(edge) == count, np.sign(edge), 0)
-    return Scores(score, variance, k3, k4, common_edge.astype(np.int8), status.astype(np.int8))
+    common_edge = np.where(np.abs(edge) == count, np.sign(edge), 0).astype(np.int8)
+    return Scores(score, variance, k3, k4, common_edge, status.astype(np.int8), k5_bound)
 
 
 def maximise(likelihoods: Sequence[Likelihood], used: Flags | None = None) -> Fits:
@@ -57,6 +69,8 @@ def maximum_likelihood(scores: Scores, evaluate: Evaluate) -> Fits:
     fits = Fits(*np.full((3, len(status)), np.nan), status)  # type: ignore[call-arg]
     rows = np.flatnonzero(usable & (scores.edge == 0))
     beta = _first_guess(scores, rows)
+    is_open = ~_settle_by_series(scores, rows, beta, fits)
+    rows, beta = rows[is_open], beta[is_open]
     low, high = np.full(len(rows), -np.inf), np.full(len(rows), np.inf)
     for _ in range(MAX_ITERATIONS):
         if not len(rows):
@@ -79,6 +93,33 @@ def maximum_likelihood(scores: Scores, evaluate: Evaluate) -> Fits:
         beta, low, high = (x[going] for x in _bracketed_step(beta, step, low, high, variance))
         rows = rows[going]
     return fits
+
+
+def _settle_by_series(scores: Scores, rows: Indices, guess: Floats, fits: Fits) -> Flags:
+    """Fill in the fits for which the profile's series to k4 is provably within tolerance.
+
+    That is most variants of a large cohort, and they then need no pass at their estimate.
+    """
+    if scores.k5_bound is None:
+        return np.zeros(len(rows), np.bool_)
+    score, variance, k3, k4 = (
+        x[rows] for x in (scores.score, scores.variance, scores.k3, scores.k4)
+    )
+    b = np.clip(guess, -SERIES_REACH, SERIES_REACH)
+    b += (score - b * (variance + b * (k3 / 2 + b * k4 / 6))) / np.fmax(
+        variance + b * (k3 + b * k4 / 2), variance / 2
+    )
+    size = np.abs(b)
+    information_error = scores.k5_bound[rows] * size**3 / (6 * variance)
+    # The standard error is off by half of that, and the estimate by z / 4 times as much.
+    error = information_error * np.maximum(1 / 2, size * np.sqrt(variance) / 4)
+    done = (error < _SERIES_TOLERANCE) & (size < SERIES_REACH) & (np.abs(b - guess) < 1e-3)
+    found = rows[done]
+    fits.beta[found] = b[done]
+    fits.standard_error[found] = (variance + b * (k3 + b * k4 / 2))[done] ** -0.5
+    fits.gain[found] = (b * (score - b * (variance / 2 + b * (k3 / 6 + b * k4 / 24))))[done]
+    fits.status[found] = Status.OK
+    return done
 
 
 def unsettled(scores: Scores, fits: Fits) -> Indices:

@@ -6,7 +6,7 @@ from metalloy.jit import kernel
 from metalloy.models.base import Floats, Genotypes
 from metalloy.models.linalg import cholesky
 from metalloy.models.logistic.null import Design
-from metalloy.models.logistic.samples import shifted_terms
+from metalloy.models.logistic.samples import shifted_odds, terms_at
 from metalloy.models.logistic.state import State
 from metalloy.models.simd import LANES, load, store
 from metalloy.models.tiles import QUAD, TILE, Singles, contract, drain, read_tile, scratch
@@ -32,7 +32,8 @@ def tile_terms(
             column = load(basis, (j, i))
             shift += state.nuisance[variant, j] * column
             h -= state.projection[variant, j] * column
-        residual, weight, tilt, _ = shifted_terms(outcomes, i, genotype, shift)
+        odds, _ = shifted_odds(outcomes, i, genotype, shift)
+        residual, weight, tilt = terms_at(outcomes, i, odds)
         store(out, (RESIDUAL, i), residual)
         store(out, (WEIGHT, i), weight)
         store(out, (TILT, i), tilt)

@@ -2,17 +2,38 @@
 
 import numpy as np
 
-from metalloy.models.base import Fits, Floats, Genotypes, Indices, Profile, Scores, Status
+from metalloy.models.base import (
+    SERIES_REACH,
+    Fits,
+    Floats,
+    Genotypes,
+    Indices,
+    Profile,
+    Scores,
+    Status,
+)
 from metalloy.models.logistic import newton, sweeps
 from metalloy.models.logistic.firth import firth
 from metalloy.models.logistic.null import Design, fit_null
 from metalloy.models.logistic.separation import classify
-from metalloy.models.logistic.state import FOURTH, GAIN, INFORMATION, SLOPE, THIRD, new_state
+from metalloy.models.logistic.state import (
+    FIFTH,
+    FOURTH,
+    GAIN,
+    INFORMATION,
+    SIXTH,
+    SLOPE,
+    THIRD,
+    new_state,
+)
 from metalloy.models.maximise import maximum_likelihood, unsettled
 
 _MAX_ATTEMPTS = 60
 # A variant is collinear when the covariates leave less than this share of its variance.
 _COLLINEAR_SHARE = 1e-6
+# With more calls missing, the null's Hessian gives k4 too roughly to stand in for a fit.
+_SERIES_CALLED_SHARE = 0.85
+_NO_BOUND = 1e30
 
 
 class LogisticModel:
@@ -43,10 +64,13 @@ class LogisticLikelihood:
         floor = np.maximum(_COLLINEAR_SHARE * _squared_length(state.projection), 1e-8)
         status[usable & (variance < floor)] = Status.COLLINEAR
         # The nuisance terms follow the effect, which takes this much off the profile's k4.
-        fourth -= 3 * _squared_length(state.skew) / np.maximum(state.called_share, 0.01)
+        skew_squared = _squared_length(state.skew) / np.maximum(state.called_share, 0.01)
+        fourth -= 3 * skew_squared
         for values in (score, variance, third, fourth, edge):
             values[status != Status.OK] = 0
-        self.scores = Scores(score, variance, third, fourth, edge, status)
+        self.scores = Scores(
+            score, variance, third, fourth, edge, status, self._k5_bound(skew_squared)
+        )
         self._null_nuisance, self._null_projection = state.nuisance.copy(), state.projection.copy()
 
     def profile(self, rows: Indices, beta: Floats) -> Profile:
@@ -71,6 +95,16 @@ class LogisticLikelihood:
             fits.status[found] = Status.FIRTH
             self._return_to_null(rows)
         return fits
+
+    def _k5_bound(self, skew_squared: Floats) -> Floats:
+        """Bounds the profile's fifth derivative, FIFTH - 10 t'u + 15 t'St, over SERIES_REACH.
+
+        t is the skew, u = Q'(w (1 - 6 w) h^3) and S = Q' diag(w (1 - 2 mu) h) Q, with |h| <= 2.
+        """
+        fifth, sixth = self._state.moments.T[[FIFTH, SIXTH]]
+        t_times_u = self._design.largest_kurtosis * np.sqrt(skew_squared * sixth)
+        bound = np.abs(fifth) + 10 * t_times_u + 30 * skew_squared + SERIES_REACH / 4 * sixth
+        return np.where(self._state.called_share > _SERIES_CALLED_SHARE, bound, _NO_BOUND)
 
     def _settle(self, rows: Indices, mode: int) -> Indices:
         """Maximise over the nuisance terms where `rows` stand; return those that fail to."""

@@ -10,8 +10,8 @@ from metalloy.models.tiles import Singles, tiled
 
 # Rows of `Design.outcomes`. A sample's "miss" is the outcome that it did not have, so its residual
 # is SIGN * MISS, and its weight MISS * (1 - MISS). An outlier's odds can be too small for float32,
-# so ODDS and MISS have a floor, and OFFSET holds the rest of the log odds.
-SIGN, ODDS, MISS, WEIGHT, OFFSET = range(5)
+# so ODDS and MISS have a floor, and OFFSET holds the rest of the log odds. TILT is 1 - 2 mu.
+SIGN, ODDS, MISS, WEIGHT, OFFSET, TILT = range(6)
 _LOWEST_LOG_ODDS = -20.0
 
 _MAX_ITERATIONS = 100
@@ -26,6 +26,7 @@ class Design(NamedTuple):
     cases: Indices  # separated samples are in neither
     controls: Indices
     total_weight: float
+    largest_kurtosis: float  # of |1 - 6 w|
 
 
 def fit_null(covariates: Floats, cases: Floats) -> Design:
@@ -48,10 +49,11 @@ def fit_null(covariates: Floats, cases: Floats) -> Design:
     weight = miss / (1 + odds) * np.exp(offset)
     return Design(
         basis=tiled(columns @ _whitener(_gram(columns, weight))),
-        outcomes=tiled(np.stack([sign, odds, miss, weight, offset]).T),
+        outcomes=tiled(np.stack([sign, odds, miss, weight, offset, sign * (2 * miss - 1)]).T),
         cases=np.flatnonzero(~separated & (sign > 0)),
         controls=np.flatnonzero(~separated & (sign < 0)),
         total_weight=float(weight.sum()),
+        largest_kurtosis=float(np.abs(1 - 6 * weight).max()),
     )
 
 

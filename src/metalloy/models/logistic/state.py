@@ -11,9 +11,9 @@ import numpy as np
 from metalloy.models.base import Floats
 
 # Columns of `State.moments`: h'(y - mu), sum w h^2, sum w (1 - 2 mu) h^3, sum w (1 - 6 w) h^4,
-# and the log-likelihood over that of the cohort's null fit.
-SLOPE, INFORMATION, THIRD, FOURTH, GAIN = range(5)
-MOMENTS = 5
+# sum w (1 - 2 mu) (1 - 12 w) h^5, sum w h^6, and the log-likelihood over that of the cohort's null.
+SLOPE, INFORMATION, THIRD, FOURTH, FIFTH, SIXTH, GAIN = range(7)
+MOMENTS = 7
 
 
 class State(NamedTuple):

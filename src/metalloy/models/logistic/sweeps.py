@@ -4,18 +4,20 @@ import numpy as np
 
 from metalloy.jit import kernel
 from metalloy.models.base import Floats, Genotypes, Indices
-from metalloy.models.logistic.null import MISS, SIGN, WEIGHT, Design
-from metalloy.models.logistic.samples import shifted_terms
+from metalloy.models.logistic.null import MISS, SIGN, TILT, WEIGHT, Design
+from metalloy.models.logistic.samples import shifted_odds, terms_at
 from metalloy.models.logistic.state import (
+    FIFTH,
     FOURTH,
     GAIN,
     INFORMATION,
     MOMENTS,
+    SIXTH,
     SLOPE,
     THIRD,
     State,
 )
-from metalloy.models.simd import LANES, load, maximum, spread, store, total, where
+from metalloy.models.simd import LANES, Vector, load, log1p, maximum, spread, store, total, where
 from metalloy.models.tiles import (
     GROUP,
     QUAD,
@@ -28,6 +30,8 @@ from metalloy.models.tiles import (
     read_tile,
     scratch,
 )
+
+Moments = tuple[Vector, Vector, Vector, Vector, Vector, Vector]
 
 QUADS = GROUP // QUAD
 # What a sweep sums beside the moments. Each choice includes the ones before it.
@@ -109,7 +113,7 @@ def sweep(design: Design, genotypes: Genotypes, rows: Indices, state: State, mod
     """
     basis, outcomes = design.basis, design.outcomes
     columns = basis.shape[1]
-    work = scratch(3, QUAD, TILE)
+    work = scratch(4, QUAD, TILE)
     genotype, fitted, shift = work[0], work[1], work[2]
     projections, nuisances = scratch(QUADS, QUAD, columns), scratch(QUADS, QUAD, columns)
     gradients = scratch(QUADS, QUAD, columns * LANES)
@@ -168,22 +172,14 @@ def _replace(sums: Singles, row: int, out: Floats) -> None:
 @kernel(allocates=False)
 def _null_terms(outcomes: Singles, work: Singles, row: int, centre: float, sums: Singles) -> None:
     """`_terms` at the null fit, where the weights are known and only the skew needs its terms."""
-    slope = information = third = fourth = spread(0.0)
+    moments = _no_moments()
     for i in range(0, TILE, LANES):
         sign, miss = load(outcomes, (SIGN, i)), load(outcomes, (MISS, i))
-        weight = load(outcomes, (WEIGHT, i))
+        weight, tilt = load(outcomes, (WEIGHT, i)), load(outcomes, (TILT, i))
         h = load(work, (0, row, i)) - centre - load(work, (1, row, i))
-        weighted_square = weight * h * h
-        skewed = weighted_square * (sign * (2.0 * miss - 1.0))
-        store(work, (0, row, i), skewed)
-        slope += sign * miss * h
-        information += weighted_square
-        third += skewed * h
-        fourth += weighted_square * (1.0 - 6.0 * weight) * (h * h)
-    accumulate(sums, row, SLOPE, slope)
-    accumulate(sums, row, INFORMATION, information)
-    accumulate(sums, row, THIRD, third)
-    accumulate(sums, row, FOURTH, fourth)
+        store(work, (0, row, i), weight * (h * h) * tilt)
+        moments = _with_samples(moments, h, sign * miss, weight, tilt)
+    _accumulate_moments(sums, row, moments)
 
 
 @kernel(allocates=False)
@@ -192,27 +188,55 @@ def _terms(
 ) -> None:
     """Add one variant's moments over a tile to `sums`.
 
-    `work` (3, QUAD, TILE) comes with the genotype, Q projection and Q nuisance, and leaves with
-    the terms of the skew, the cross and the gradient.
+    `work` (4, QUAD, TILE) comes with the genotype, Q projection and Q nuisance, and leaves with
+    the terms of the skew, the cross and the gradient. Three short loops run faster than one long
+    one, because the CPU can overlap their turns.
     """
-    slope = information = third = fourth = gain = spread(0.0)
     for i in range(0, TILE, LANES):
         genotype = load(work, (0, row, i))
-        g = genotype - centre
-        h = g - load(work, (1, row, i))
-        shift = beta * g + load(work, (2, row, i))
-        residual, weight, tilt, loss = shifted_terms(outcomes, i, genotype, shift)
-        weighted_square = weight * h * h
-        store(work, (0, row, i), weighted_square * tilt)
+        shift = beta * (genotype - centre) + load(work, (2, row, i))
+        odds, growth = shifted_odds(outcomes, i, genotype, shift)
+        store(work, (2, row, i), odds)
+        store(work, (3, row, i), growth)
+    gain = spread(0.0)
+    for i in range(0, TILE, LANES):
+        gain -= log1p(load(outcomes, (MISS, i)) * load(work, (3, row, i)))
+    accumulate(sums, row, GAIN, gain)
+    moments = _no_moments()
+    for i in range(0, TILE, LANES):
+        h = load(work, (0, row, i)) - centre - load(work, (1, row, i))
+        residual, weight, tilt = terms_at(outcomes, i, load(work, (2, row, i)))
+        store(work, (0, row, i), weight * (h * h) * tilt)
         store(work, (1, row, i), weight * h)
         store(work, (2, row, i), residual)
-        slope += residual * h
-        information += weighted_square
-        third += weighted_square * tilt * h
-        fourth += weighted_square * (1.0 - 6.0 * weight) * (h * h)
-        gain -= loss
-    accumulate(sums, row, SLOPE, slope)
-    accumulate(sums, row, INFORMATION, information)
-    accumulate(sums, row, THIRD, third)
-    accumulate(sums, row, FOURTH, fourth)
-    accumulate(sums, row, GAIN, gain)
+        moments = _with_samples(moments, h, residual, weight, tilt)
+    _accumulate_moments(sums, row, moments)
+
+
+@kernel(inline=True)
+def _no_moments() -> Moments:
+    zero = spread(0.0)
+    return zero, zero, zero, zero, zero, zero
+
+
+@kernel(inline=True)
+def _with_samples(
+    moments: Moments, h: Vector, residual: Vector, weight: Vector, tilt: Vector
+) -> Moments:
+    square = h * h
+    second = weight * square
+    third, fourth = second * tilt * h, second * square
+    return (
+        moments[SLOPE] + residual * h,
+        moments[INFORMATION] + second,
+        moments[THIRD] + third,
+        moments[FOURTH] + fourth * (1.0 - 6.0 * weight),
+        moments[FIFTH] + third * (square - 12.0 * second),
+        moments[SIXTH] + fourth * square,
+    )
+
+
+@kernel(inline=True)
+def _accumulate_moments(sums: Singles, row: int, moments: Moments) -> None:
+    for column in range(len(moments)):
+        accumulate(sums, row, column, moments[column])
