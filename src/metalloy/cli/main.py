@@ -1,5 +1,7 @@
 """The `metalloy` command."""
 
+import atexit
+import gc
 import logging
 import os
 import pkgutil
@@ -39,6 +41,9 @@ def cli() -> None:
 def main() -> None:
     # Steps run their own threads, and BLAS threads inside them would compete for the same cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Nearly all objects come from imports and live to the end, so looking for cycles is wasted.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("metalloy")
     log.addHandler(logging.StreamHandler(sys.stderr))
     log.setLevel(logging.INFO)
