@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from metalloy import InputError
-from metalloy.formats.summaries.cell_kernels import PADDING
 from metalloy.formats.summaries.cells import Cells, Column
+from metalloy.formats.summaries.line_kernels import PADDING
 from tests.support.summaries import cohorts, run
 
 
@@ -32,7 +32,9 @@ def test_numbers_are_those_of_python():
     np.testing.assert_allclose(Column.of(long).numbers()[0], list(map(float, long)), rtol=1e-15)
 
 
-@pytest.mark.parametrize("text", ["1.2.3", "1e", "1e+", "--1", "1 2", "0x1F", "<0.01", "5%", "1,5"])
+@pytest.mark.parametrize(
+    "text", ["1.2.3", "1e", "1e+", "--1", "1 2", "0x1F", "<0.01", "5%", "1,5", "\uff11"]
+)
 def test_malformed_numbers_are_told_from_missing_ones(text):
     numbers, malformed = Column.of(["NA", "", ".", "-", "-nan", "#NUM!", text]).numbers()
     assert np.isnan(numbers).all()

@@ -113,10 +113,13 @@ def test_plink_agrees_to_its_printed_precision(tmp_path):
     assert_allclose(meta["p_value"], PLINK["P"], rtol=5.1e-4)
     assert_allclose(meta["random_p_value"], PLINK["P(R)"], rtol=5.1e-4)
     by_size = run(tmp_path, *FILES, scheme="sample_size").meta
-    # PLINK has no weighted Z where a cohort's p-value is very small.
+    signed = pl.when(A1="A").then("BETA").otherwise(-pl.col("BETA")) / pl.col("SE")
+    exact = (signed * pl.col("N").sqrt()).sum() / pl.col("N").sum().sqrt()
+    assert_allclose(by_size["z"], ESTIMATES.group_by("BP").agg(z=exact).sort("BP")["z"], rtol=1e-7)
+    # PLINK's weighted Z loses digits in the far tail, and is missing beyond it.
     known = PLINK["WEIGHTED_Z"].is_not_null()
     assert known.sum() == 25
-    assert_allclose(by_size["z"].filter(known), PLINK["WEIGHTED_Z"].drop_nulls(), atol=5.1e-4)
+    assert_allclose(by_size["z"].filter(known), PLINK["WEIGHTED_Z"].drop_nulls(), rtol=1e-3)
 
 
 @pytest.mark.parametrize("scheme", ["stderr", "samplesize"])
@@ -164,10 +167,10 @@ def test_genomic_control_is_reported_and_applied_on_request(tmp_path):
     assert_allclose(reported, lambdas, rtol=1e-6)
     assert [cohort["inflation"] for cohort in plain.facts["cohorts"]] == [1, 1]
     by_hand = run(
-        tmp_path, frames[0].with_columns(pl.col("SE") * reported[0] ** 0.5), frames[1]
+        tmp_path, frames[0].with_columns(pl.col("SE") * lambdas[0] ** 0.5), frames[1]
     ).meta
     assert_same(run(tmp_path, *frames, genomic_control="cohorts").meta, by_hand)
-    assert_same(run(tmp_path, *frames, each={"a": {"inflation": reported[0]}}).meta, by_hand)
+    assert_same(run(tmp_path, *frames, each={"a": {"inflation": lambdas[0]}}).meta, by_hand)
     after = run(tmp_path, *frames, genomic_control="pooled")
     assert after.facts["inflation"] == pytest.approx(plain.facts["lambda"]) != 1
     assert after.facts["lambda"] == pytest.approx(1)

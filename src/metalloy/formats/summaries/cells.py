@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from metalloy.formats.summaries import cell_kernels as kernels
-from metalloy.formats.summaries.cell_kernels import (
+from metalloy.formats.summaries.line_kernels import (
     BLANK,
     NEWLINE,
     PADDING,
@@ -19,6 +19,8 @@ from metalloy.formats.summaries.cell_kernels import (
     TAB,
     Bytes,
     Offsets,
+    split_regular,
+    tidy,
 )
 
 
@@ -91,7 +93,7 @@ class Cells:
             most = int(np.count_nonzero(text == NEWLINE) + np.count_nonzero(text == RETURN))
             tidied = np.empty(size + most * width + PADDING, np.uint8)
             origins = np.empty((most, 2), np.int32)
-            size, rows, self.lines = kernels.tidy(data, size, byte, width, tidied, origins)
+            size, rows, self.lines = tidy(data, size, byte, width, tidied, origins)
             self._origins = origins[:rows]
             self._split(tidied, size, TAB, tidied=True)
 
@@ -111,7 +113,7 @@ class Cells:
 
     def _split(self, data: Bytes, size: int, separator: int, tidied: bool) -> None:
         self._data, self._breaks = data, np.empty(size + 1, np.int32)
-        self.rows = kernels.split_regular(data, size, separator, self.width, tidied, self._breaks)
+        self.rows = split_regular(data, size, separator, self.width, tidied, self._breaks)
 
 
 def join_columns(first: Column, second: Column, third: Column) -> tuple[Bytes, Offsets]:

@@ -10,7 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from metalloy.errors import InputError
-from metalloy.formats.summaries.cell_kernels import PADDING, Bytes, take_lines
+from metalloy.formats.summaries.cell_kernels import take_lines
+from metalloy.formats.summaries.line_kernels import PADDING, Bytes
 
 LABELS = ("marker", "effect_allele", "other_allele")
 SCORES = ("score", "score_variance", "score_k3", "score_k4")

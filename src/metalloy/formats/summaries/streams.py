@@ -12,7 +12,7 @@ from isal import igzip, isal_zlib
 
 from metalloy.errors import InputError
 from metalloy.formats import bgzf
-from metalloy.formats.summaries.cell_kernels import NEWLINE, PADDING, Bytes
+from metalloy.formats.summaries.line_kernels import NEWLINE, PADDING, Bytes
 
 PIECE_BYTES = 1 << 21
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"

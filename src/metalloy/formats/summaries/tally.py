@@ -14,8 +14,10 @@ _ALLOWANCE = 0.1
 
 
 class Tally:
-    def __init__(self) -> None:
-        self._z: list[NDArray[np.float32]] = []
+    def __init__(self, exact: bool) -> None:
+        # Half the memory is enough for a lambda that is only reported.
+        self._precision = np.float64 if exact else np.float32
+        self._z: list[NDArray] = []
         self.tests: set[str] = set()
         self.checked = self.disagreeing = self.zero_p_values = 0
 
@@ -27,9 +29,9 @@ class Tally:
             z = np.where(np.isnan(scored), z, scored)
         elif "beta" in numbers:
             self._compare(z, neg_log10_p, usable)
-        self._z.append((z if usable.all() else z[usable]).astype(np.float32))
+        self._z.append((z if usable.all() else z[usable]).astype(self._precision))
 
-    def release_z(self) -> list[NDArray[np.float32]]:
+    def release_z(self) -> list[NDArray]:
         """The usable rows' Z scores, which are then forgotten."""
         scores, self._z = self._z, []
         return scores

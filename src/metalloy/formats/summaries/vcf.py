@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from metalloy.errors import InputError
-from metalloy.formats.summaries.cell_kernels import PADDING, Bytes
+from metalloy.formats.summaries.line_kernels import PADDING, Bytes
 
 _FIXED = ("CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
 # Each column, and the FORMAT keys that may hold it.

@@ -92,7 +92,8 @@ class Cohort:
                 continue
             shown.append(mapping)
             pairs = ", ".join(f"{role}={header}" for role, header in mapping.items())
-            log.info("%s: read as %s, with %s.", table.label, table.dialect.name, pairs)
+            known = f" as {table.dialect.name}" if table.dialect.signature else ""
+            log.info("%s: read%s with %s.", table.label, known, pairs)
             effect = mapping["effect_allele"]
             bare = header_key(effect) in ("a1", "al1", "allele1", "allele_1", "alt")
             if bare and table.dialect is GENERIC and not table.settings.columns:

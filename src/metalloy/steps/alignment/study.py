@@ -13,10 +13,11 @@ from metalloy.errors import InputError
 from metalloy.formats.summaries.correlations import read_correlations
 from metalloy.formats.summaries.fasta import Genome
 from metalloy.formats.summaries.loci import Chromosomes
-from metalloy.formats.summaries.reader import SummaryReader, VariantReader
+from metalloy.formats.summaries.reader import SummaryReader
 from metalloy.formats.summaries.rows import Rows
 from metalloy.formats.summaries.store import Partition, RowStore
 from metalloy.formats.summaries.table import SummaryTable
+from metalloy.formats.summaries.variant_reader import VariantReader
 from metalloy.formats.threads import map_in_order
 from metalloy.models.base import Floats
 from metalloy.pooling import overlap, strands
