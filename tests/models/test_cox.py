@@ -160,7 +160,8 @@ def test_results_depend_on_neither_neighbours_nor_dtype():
 
     def results(block):
         likelihood = model.likelihood(block)
-        return np.array([*vars(likelihood.scores).values(), *vars(likelihood.fit()).values()])
+        fields = [*vars(likelihood.scores).values(), *vars(likelihood.fit()).values()]
+        return np.array([values for values in fields if values is not None])
 
     alone = np.hstack([results(g[None]) for g in genotypes])
     np.testing.assert_array_equal(results(genotypes), alone)

@@ -103,6 +103,19 @@ def test_pooling_follows_equations_2_and_3_and_the_joint_fit_statsmodels(tmp_pat
         assert_close(*estimates(meta.loc[j], names), pooled_refits(model, data, j, names))
     np.testing.assert_allclose(meta.vector_score_p_value, joint.vector_score_p_value, rtol=1e-5)
     assert list(meta.vector_n_cohorts) == [3] * 3
+    np.testing.assert_allclose(*(x.vector_neg_log_10_p_value for x in (meta, joint)), 0.15, 0.02)
+
+
+def test_a_few_cases_among_homozygotes_make_no_pooled_hit(tmp_path):
+    data = simulate(3000, 1, missing=0)
+    place = data.phenotypes.groupby("site").cumcount().to_numpy()
+    data.phenotypes["disease"] = ((place < 1) | (place % 100 == 99)) * 1
+    data.genotypes[0] = np.where(place < 5, 2, place // 100 % 2)
+    _, meta, joint = run_study(tmp_path, data, "logistic", genotypic=True, covariates=[])
+    assert meta.vector_score_p_value[0] < 1e-9
+    assert meta.vector_neg_log_10_p_value[0] == pytest.approx(
+        joint.vector_neg_log_10_p_value[0], abs=0.3
+    )
 
 
 def test_with_a_common_variance_pooled_linear_terms_are_the_joint_fit(tmp_path):

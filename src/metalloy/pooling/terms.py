@@ -19,7 +19,7 @@ Floats = NDArray[np.float64]
 ADDITIVE, DOMINANCE, TIMES, SHARED = "add", "dom", "_x_", "shared_"
 BETA, ERROR = "vector_beta_", "vector_se_"
 FREEDOM, RESIDUAL_VARIANCE = "vector_residual_df", "vector_residual_variance"
-SCORE_TEST = "vector_score_p_value"
+LIKELIHOOD_RATIO, SCORE_TEST = "vector_likelihood_ratio", "vector_score_p_value"
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,8 @@ class Terms:
 def columns_to_pool(columns: Iterable[str]) -> list[str]:
     """Those that hold estimates, scores and their covariances."""
     prefixes = (BETA, ERROR, "vector_cov_", "vector_score_", FREEDOM, RESIDUAL_VARIANCE)
-    return [name for name in columns if name.startswith(prefixes) and name != SCORE_TEST]
+    wanted = (name for name in columns if name.startswith(prefixes) or name == LIKELIHOOD_RATIO)
+    return [name for name in wanted if name != SCORE_TEST]
 
 
 def merged(cohorts: Mapping[str, Terms]) -> Terms:

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloy.models.base import Floats
-from metalloy.pooling.multivariate import pool_estimates, pool_scores
+from metalloy.pooling.multivariate import chi_square, pool_estimates, pool_scores
 from metalloy.pooling.pvalues import chi_square_neg_log10_p
-from metalloy.pooling.terms import FREEDOM, RESIDUAL_VARIANCE, Terms
+from metalloy.pooling.terms import FREEDOM, LIKELIHOOD_RATIO, RESIDUAL_VARIANCE, Terms
 from metalloy.pooling.vector_tests import columns_of_tests
 
 
@@ -21,9 +21,11 @@ def pool_vectors(
     `swapped` marks the rows that count the other allele. `scales` multiply each cohort's effects.
     """
     beta, covariance = _aligned(terms, *terms.estimates(columns), swapped, scales)
-    scores = pool_scores(*_aligned(terms, *terms.scores(columns), swapped, 1 / scales))
+    own_scores = _aligned(terms, *terms.scores(columns), swapped, 1 / scales)
+    scores = pool_scores(*own_scores)
+    statistic = _tempered_statistic(*own_scores, columns.get(LIKELIHOOD_RATIO, np.nan))
     fitted = np.isfinite(beta[..., 0])
-    freedoms = np.where(fitted, columns.get(FREEDOM, np.inf), 0)
+    freedoms = np.where(fitted, columns[FREEDOM], 0) if FREEDOM in columns else np.array([np.inf])
     if RESIDUAL_VARIANCE in columns:
         variances = np.where(fitted, columns[RESIDUAL_VARIANCE] * scales[:, None] ** 2, 1)
         covariance /= variances[..., None, None]
@@ -41,13 +43,24 @@ def pool_vectors(
         terms.estimate_columns(*estimates)
         | terms.score_columns(*scores)
         | linear
-        | columns_of_tests(terms, estimates, scores, freedom)
+        | columns_of_tests(terms, estimates, scores, freedom, statistic)
         | {
             "vector_q": np.where(pooled.q_df, q, np.nan),
             "vector_q_p_value": 10.0 ** -chi_square_neg_log10_p(q, pooled.q_df),
             "vector_n_cohorts": pooled.n_cohorts,
         }
     )
+
+
+def _tempered_statistic(score: Floats, information: Floats, ratio: Floats | float) -> Floats:
+    """The pooled score statistic, kept from the long tail that a few cases give it.
+
+    Where a cohort's own statistic exceeds its likelihood ratio, its score is shrunk to match. That
+    could add up to a bias the other way, so the result never exceeds the plain statistic.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        shrunk = score * np.fmin(np.sqrt(ratio / chi_square(score, information)[0]), 1)[..., None]
+    return np.minimum(*(chi_square(*pool_scores(x, information))[0] for x in (score, shrunk)))
 
 
 def _aligned(

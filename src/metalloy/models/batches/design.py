@@ -13,7 +13,17 @@ from numpy.typing import NDArray
 
 from metalloy.jit import kernel
 from metalloy.models.base import Floats, Genotypes, Indices
-from metalloy.models.simd import LANES, load, maximum, minimum, spread_double, store, widened
+from metalloy.models.simd import (
+    LANES,
+    Vector,
+    load,
+    maximum,
+    minimum,
+    spread_double,
+    store,
+    total,
+    widened,
+)
 from metalloy.models.tiles import QUAD, aligned_zeros
 
 CHUNK = 32  # samples whose values stay in the first-level cache between steps
@@ -55,16 +65,17 @@ def design_of(order: Indices, coding: Coding, covariates: Floats, offset: Floats
 
 def heterozygosity(genotypes: Genotypes) -> Genotypes:
     """1 for a heterozygote and 0 for a homozygote, with dosages in between. Missing stays so."""
-    return np.minimum(genotypes, 2 - genotypes)
+    others = 2 - genotypes
+    return np.minimum(genotypes, others, out=others)
 
 
 def is_monomorphic(genotypes: Genotypes) -> NDArray[np.bool_]:
     return genotypes.max(axis=1) <= genotypes.min(axis=1, where=genotypes >= 0, initial=2)
 
 
-def padded(values: NDArray, fill: int = 0) -> NDArray:
-    """A C-contiguous copy of `values` with rows added up to a whole number of quads."""
-    out = np.full((len(values) + -len(values) % QUAD, *values.shape[1:]), fill, values.dtype)
+def padded(values: NDArray) -> NDArray:
+    """A C-contiguous copy of `values` with zero rows added up to a whole number of quads."""
+    out = np.zeros((len(values) + -len(values) % QUAD, *values.shape[1:]), values.dtype)
     out[: len(values)] = values
     return out
 
@@ -136,10 +147,17 @@ def gather(
             store(effects, (i, j, 0), count * multipliers[i, j])
 
 
+@kernel(inline=True)
+def _is_zero(vector: Vector) -> bool:
+    return total(vector * vector) == 0
+
+
 @kernel(allocates=False)
 def combine(design: Design, start: int, effects: Floats, coefficients: Floats, out: Floats) -> None:
     """out (samples, lanes) = the design's rows from `start` on @ coefficients (columns, lanes)."""
-    genetic = effects.shape[1]
+    genetic, covariates = effects.shape[1], design.covariates.shape[1]
+    while covariates and _is_zero(load(coefficients, (genetic + covariates - 1, 0))):
+        covariates -= 1
     for i in range(0, len(effects), QUAD):
         a = b = c = d = spread_double(0.0)
         for j in range(genetic):
@@ -149,7 +167,7 @@ def combine(design: Design, start: int, effects: Floats, coefficients: Floats, o
             c += factor * load(effects, (i + 2, j, 0))
             d += factor * load(effects, (i + 3, j, 0))
         quad = design.covariates[start + i :]
-        for j in range(quad.shape[1]):
+        for j in range(covariates):
             factor = load(coefficients, (genetic + j, 0))
             a += factor * quad[0, j]
             b += factor * quad[1, j]

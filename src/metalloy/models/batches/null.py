@@ -71,16 +71,24 @@ class NullModel:
         self._couplings = [CentredProducts(x[:, None] * coupling) for x in coding.multipliers.T]
         self._coupling_totals = coding.multipliers.T @ coupling
 
-    def profiler(self, genotypes: Genotypes) -> Profiler:
-        """One that has made the first Newton step, which is linear in the calls and so cheap."""
+    def profiler(self, genotypes: Genotypes, needs_path: bool = False) -> Profiler:
+        """One that has made the first Newton step, which is linear in the calls and so cheap.
+
+        Complete calls have their scores after one evaluation anyway, and skip that step, unless the
+        caller `needs_path` to be right in that evaluation.
+        """
         held = len(self._couplings) + len(self.shared_estimates)
         profiler = Profiler(len(genotypes), held, self._terms, self._reach, self.floor)
-        for j, heterozygous in enumerate(self.design.heterozygous):
-            counts = heterozygosity(genotypes) if heterozygous else genotypes
-            products, centres = self._couplings[j](counts)
-            profiler.path[:, j] = products[:, 1:] + centres[:, None] * self._coupling_totals[j]
-        if genotypes.min(initial=0) < 0:
+        lacking = genotypes.min(axis=1) < 0
+        if lacking.any():
             profiler.nuisance -= self._score((genotypes < 0).view(np.int8))[0][:, 1:]
+        rows: Indices | slice = slice(None)
+        if not (needs_path or len(self.shared_estimates)):
+            profiler.complete, rows = ~lacking, np.flatnonzero(lacking)
+        calls = genotypes[rows]
+        for j, heterozygous in enumerate(self.design.heterozygous):
+            products, centres = self._couplings[j](heterozygosity(calls) if heterozygous else calls)
+            profiler.path[rows, j] = products[:, 1:] + centres[:, None] * self._coupling_totals[j]
         return profiler
 
 

@@ -70,6 +70,8 @@ class Profiler:
         self.path = np.zeros((variants, effects, nuisance))
         self.bend = np.zeros((variants, effects, nuisance))
         self.exact = np.zeros(variants, bool)
+        # Without missing calls, the identity is the true Hessian where all coefficients are zero.
+        self.complete = np.zeros(variants, bool)
 
     def profile(
         self, evaluate: Evaluate, rows: Indices, effects: Floats, tolerance: Floats | float
@@ -137,6 +139,7 @@ class Profiler:
         off_path = (explained[:, 1:, 1:] * precision).sum(axis=(1, 2))
         path_tolerance = np.maximum(_PATH_TOLERANCE, search.tolerance**2)
         error = np.maximum(length / search.tolerance, np.sqrt(np.abs(off_path) / path_tolerance))
+        error[self.complete[rows] & ~point.any(axis=1)] = 0
         self.exact[rows] |= ~rose | (error > np.maximum(1, _SLOW_CONTRACTION * search.error))
 
         forward = moves[:, 0] / np.maximum(1, length / _LONGEST_STEP)[:, None]

@@ -41,7 +41,7 @@ class CoxModel:
 class CoxLikelihood:
     def __init__(self, family: CoxFamily, null: NullModel, genotypes: Genotypes) -> None:
         self._family, self._null, self._genotypes = family, null, genotypes
-        self._profiler = null.profiler(genotypes)
+        self._profiler = null.profiler(genotypes, needs_path=True)
         self._null_log_likelihood, self.scores = self._refit_null()
 
     def profile(self, rows: Indices, beta: Floats) -> Profile:

@@ -23,7 +23,7 @@ _FALL = 0.01
 # A likelihood whose information has shrunk to this share is levelling off towards infinity.
 _LEVEL = 1e-4
 _DIFFERENCE_STEP = 0.01
-_PENALISED_TOLERANCE = 5e-3
+_PENALISED_TOLERANCE = 0.01
 # With the penalty the curvature is from one to two times the information.
 _PENALISED_CURVATURE = 1.5
 

@@ -14,8 +14,16 @@ from metalloy.models.tally import tally
 from metalloy.models.vector import Coding, VectorFits, VectorModel, fit_vectors
 from metalloy.pooling.curve import calibrated_neg_log10_p
 from metalloy.pooling.pvalues import t_neg_log10_p
-from metalloy.pooling.terms import ADDITIVE, FREEDOM, RESIDUAL_VARIANCE, Terms, merged
+from metalloy.pooling.terms import (
+    ADDITIVE,
+    FREEDOM,
+    LIKELIHOOD_RATIO,
+    RESIDUAL_VARIANCE,
+    Terms,
+    merged,
+)
 from metalloy.pooling.vector_tests import columns_of_tests
+from metalloy.settings.analysis import Trait
 from metalloy.settings.terms import COMMON_VARIANCE
 from metalloy.steps.analysis import Analysis
 from metalloy.steps.qc import Counts
@@ -67,6 +75,20 @@ class WithTerms:
         )
 
 
+def columns_of_fits(terms: Terms, fits: VectorFits, trait: Trait) -> dict[str, NDArray]:
+    estimates, scores = (fits.beta, fits.covariance), (fits.score, fits.score_covariance)
+    columns = terms.estimate_columns(*estimates) | terms.score_columns(*scores)
+    ratio = 2 * np.maximum(fits.gain, 0)
+    if trait.model == "linear":
+        columns[FREEDOM] = np.where(np.isnan(fits.beta[:, 0]), np.nan, fits.freedom)
+    else:
+        columns[LIKELIHOOD_RATIO] = np.where(fits.status == Status.OK, ratio, np.nan)
+    if COMMON_VARIANCE in trait.shared:
+        columns[RESIDUAL_VARIANCE] = fits.residual_variance
+    columns |= columns_of_tests(terms, estimates, scores, fits.freedom, ratio)
+    return columns | {"vector_status": fits.status}
+
+
 class VectorBlock:
     """The vector fit of a block, in one cohort or jointly. `used` is (cohorts, variants)."""
 
@@ -81,15 +103,7 @@ class VectorBlock:
         self._fits = self._fit([x.full for x in models], used & np.array(enough), self._terms)
 
     def columns(self) -> dict[str, NDArray]:
-        fits, terms = self._fits, self._terms
-        estimates, scores = (fits.beta, fits.covariance), (fits.score, fits.score_covariance)
-        columns = terms.estimate_columns(*estimates) | terms.score_columns(*scores)
-        if self._trait.model == "linear":
-            columns[FREEDOM] = np.where(np.isnan(fits.beta[:, 0]), np.nan, fits.freedom)
-        if COMMON_VARIANCE in self._trait.shared:
-            columns[RESIDUAL_VARIANCE] = fits.residual_variance
-        columns |= columns_of_tests(terms, estimates, scores, fits.freedom, fits.gain)
-        return columns | {"vector_status": fits.status}
+        return columns_of_fits(self._terms, self._fits, self._trait)
 
     def additive(
         self, separate: Scores, separate_significance: Floats, totals: Counts
