@@ -1,10 +1,11 @@
 """Simulated cohorts, fitted with the product's own models."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from metalloy.models.base import Model
 from metalloy.models.cox import CoxModel
@@ -23,8 +24,8 @@ class Cohort:
     cases: int  # or events
     # (samples, 3): each sample's chance of 0, 1 and 2 copies, given its trait and covariates.
     chances: np.ndarray
-    # Observed minus expected cases or events, at zero effect.
-    residuals: np.ndarray
+    # Of each sample's trait, were its log odds or log hazard raised by the given amount.
+    log_likelihood: Callable[[float], np.ndarray]
 
     def draw_genotypes(self, variants: int, rng: np.random.Generator) -> np.ndarray:
         uniform = rng.random((variants, len(self.chances)), np.float32)
@@ -48,17 +49,18 @@ def simulate_cohort(
     if family == "logistic":
         cases = rng.random(size) < expit(own)
         model: Model = LogisticModel(covariates, cases.astype(float))
-        likelihood = expit(np.where(cases[:, None], predictor, -predictor))
-        residuals = cases - expit(predictor[:, 0])
     else:
         onset, follow_up = rng.exponential(np.exp(-own)), rng.uniform(0, 2, size)
         time, cases = np.minimum(onset, follow_up), onset < follow_up
         model = CoxModel(covariates, time, cases.astype(float))
-        exposure = time[:, None] * np.exp(predictor)
-        likelihood = np.exp(cases[:, None] * predictor - exposure)
-        residuals = cases - exposure[:, 0]
-    chances = likelihood * prior
-    return Cohort(model, cases.sum(), chances / chances.sum(axis=1, keepdims=True), residuals)
+
+    def log_likelihood(shift: float) -> np.ndarray:
+        linear = predictor[:, 0] + shift
+        due = np.logaddexp(0, linear) if family == "logistic" else time * np.exp(linear)
+        return cases * linear - due
+
+    log_chances = np.column_stack([log_likelihood(effect * g) for g in COPIES]) + np.log(prior)
+    return Cohort(model, cases.sum(), softmax(log_chances, axis=1), log_likelihood)
 
 
 def _event_chance(log_hazard: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
 """False-positive rates with covariates, dosages and Cox models, by importance sampling.
 
-Under the null, each allele falls on a sample at random. Here alleles favour cases, or controls, by
-known odds, so far-tail scores are common and each replicate's weight undoes the favour exactly.
+Under the null, each allele falls on a sample at random. Here alleles fall as they would if they
+had an effect, so far-tail results are common, and each replicate's weight undoes the favour
+exactly.
 """
 
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special, stats
 
-from scripts.calibration.cohorts import simulate_cohort
+from scripts.calibration.cohorts import Cohort, simulate_cohort
 from scripts.calibration.enumeration import LEVELS
 from scripts.calibration.summaries import fit_jointly, pool_each_way, summarise
 
@@ -21,8 +22,8 @@ CONSORTIA = {
 }
 # The dosage of one piece of an allele, and the share of the allele count that comes in such pieces.
 PIECES = {"calls": {1.0: 1.0}, "dosages": {0.97: 0.55, 0.7: 0.2, 0.35: 0.15, 0.05: 0.1}}
-_STRONGEST_TILT = 8.0
-_BLOCK = 500
+_LARGEST_EFFECT = 8.0
+_BLOCK = 400
 
 
 class Scenario(NamedTuple):
@@ -54,19 +55,17 @@ def sample_rates(scenario: Scenario, replicates: int, seed: int) -> dict[str, Ra
         simulate_cohort(scenario.family, size, fraction, 0.5, 0.0, rng)
         for size, fraction in CONSORTIA[scenario.consortium]
     ]
-    residuals = np.concatenate([cohort.residuals for cohort in cohorts])
-    sizes = [len(cohort.residuals) for cohort in cohorts]
+    sizes = [len(cohort.chances) for cohort in cohorts]
     borders = np.cumsum(sizes)[:-1]
     pieces = {d: round(scenario.mac * share / d) for d, share in PIECES[scenario.data].items()}
-    tilts = [_tilt(residuals, pieces, level, side) for level in LEVELS for side in (1, -1)]
-    # The plain score test errs at much smaller scores than the others, so cover those too.
-    tilts += [0.5 * tilts[0], 0.5 * tilts[1]]
-    log_means = np.array([_log_mean(residuals, pieces, tilt) for tilt in tilts])
+    effects = [_effect(cohorts, pieces, level, side) for level in LEVELS for side in (1, -1)]
+    # The plain score test errs at much smaller effects than the others, so cover those too.
+    effects += [0.5 * effects[0], 0.5 * effects[1]]
+    favour = {d: np.stack([_log_favour(cohorts, d * b) for b in effects]) for d in pieces}
 
     hits: dict[str, list[np.ndarray]] = {}
     for _ in range(0, replicates, _BLOCK):
-        genotypes, scores = _scatter(residuals, pieces, rng.choice(tilts, _BLOCK), rng)
-        weights = 1 / np.exp(np.outer(scores, tilts) - log_means).mean(axis=1)
+        genotypes, weights = _scatter(favour, pieces, rng)
         parts = list(map(np.ascontiguousarray, np.hsplit(genotypes, borders)))
         likelihoods = [c.model.likelihood(part) for c, part in zip(cohorts, parts, strict=True)]
         frequency = np.column_stack([part.mean(axis=1) / 2 for part in parts])
@@ -79,38 +78,36 @@ def sample_rates(scenario: Scenario, replicates: int, seed: int) -> dict[str, Ra
     return {method: Rates(np.mean(hit, axis=0), stats.sem(hit)) for method, hit in hits.items()}
 
 
-def _log_mean(residuals: np.ndarray, pieces: dict[float, int], tilt: float) -> float:
-    """ln of the null mean of exp(tilt * score)."""
-    return sum(n * np.log(np.exp(tilt * dosage * residuals).mean()) for dosage, n in pieces.items())
+def _log_favour(cohorts: list[Cohort], shift: float) -> np.ndarray:
+    """ln of each sample's chance to get an allele with this effect, over its null chance."""
+    ratios = np.concatenate([c.log_likelihood(shift) - c.log_likelihood(0) for c in cohorts])
+    return special.log_softmax(ratios) + np.log(len(ratios))
 
 
-def _tilt(residuals: np.ndarray, pieces: dict[float, int], level: float, side: int) -> float:
-    """The tilt under which a typical score has a null tail of about `level`."""
+def _effect(cohorts: list[Cohort], pieces: dict[float, int], level: float, side: int) -> float:
+    """The effect under which a typical variant has a p-value of about `level`."""
 
     def shortfall(size: float) -> float:
-        tilt = side * size
-        mean = sum(
-            n * dosage * special.softmax(tilt * dosage * residuals) @ residuals
-            for dosage, n in pieces.items()
-        )
-        return tilt * mean - _log_mean(residuals, pieces, tilt) - stats.norm.isf(level / 2) ** 2 / 2
+        favours = {d: _log_favour(cohorts, side * size * d) for d in pieces}
+        gain = sum(pieces[d] * np.mean(np.exp(favour) * favour) for d, favour in favours.items())
+        return gain - stats.norm.isf(level / 2) ** 2 / 2
 
-    if shortfall(_STRONGEST_TILT) < 0:
-        return side * _STRONGEST_TILT
-    return side * optimize.brentq(shortfall, 0, _STRONGEST_TILT)
+    if shortfall(_LARGEST_EFFECT) < 0:
+        return side * _LARGEST_EFFECT
+    return side * optimize.brentq(shortfall, 0, _LARGEST_EFFECT)
 
 
 def _scatter(
-    residuals: np.ndarray, pieces: dict[float, int], tilts: np.ndarray, rng: np.random.Generator
+    favour: dict[float, np.ndarray], pieces: dict[float, int], rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One variant for each of `tilts`, and its score."""
+    """A block of variants, each drawn under one of the (effects, samples) favours, and weights."""
+    effects, samples = next(iter(favour.values())).shape
     dtype = np.int8 if set(pieces) == {1.0} else np.float32
-    genotypes, scores = np.zeros((len(tilts), len(residuals)), dtype), np.zeros(len(tilts))
-    for tilt in np.unique(tilts):
-        rows = np.flatnonzero(tilts == tilt)
+    genotypes, log_ratios = np.zeros((_BLOCK, samples), dtype), np.zeros((effects, _BLOCK))
+    for effect, rows in enumerate(np.split(np.arange(_BLOCK), effects)):
         for dosage, count in pieces.items():
-            chances = special.softmax(tilt * dosage * residuals)
-            samples = rng.choice(len(residuals), (len(rows), count), p=chances)
-            np.add.at(genotypes, (rows[:, None], samples), dtype(dosage))
-            scores[rows] += dosage * residuals[samples].sum(axis=1)
-    return np.minimum(genotypes, 2), scores
+            chances = special.softmax(favour[dosage][effect])
+            carriers = rng.choice(samples, (len(rows), count), p=chances)
+            np.add.at(genotypes, (rows[:, None], carriers), dtype(dosage))
+            log_ratios[:, rows] += favour[dosage][:, carriers].sum(axis=2)
+    return np.minimum(genotypes, 2), effects * np.exp(-special.logsumexp(log_ratios, axis=0))
