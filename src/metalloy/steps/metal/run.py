@@ -19,13 +19,15 @@ from metalloy.pooling.block import Block
 from metalloy.pooling.inflation import genomic_lambda
 from metalloy.settings import available_threads
 from metalloy.settings.pool import PoolSettings, Summary
-from metalloy.steps.alignment import Cohort, aligned
+from metalloy.steps.alignment import Cohort, Study, aligned
 from metalloy.steps.metal.inputs import summaries_of
 from metalloy.steps.metal.results import pool_block
 
 log = logging.getLogger(__name__)
 
 _AUDIT_COLUMNS = ("cohort", "marker", "effect_allele", "other_allele", "action", "reason")
+# The median of chi-square, over the seven digits of it that METAL divides by.
+_MEDIAN_ROUNDING = 0.4549364231195724 / 0.4549364
 
 
 def metal(script: str | Path, *, threads: int | None = None) -> list[Path]:
@@ -86,6 +88,7 @@ def _analyse(analysis: Analysis, threads: int) -> None:
         study = stack.enter_context(
             aligned(summaries, settings, threads, by_marker=True, scratch=analysis.out.parent)
         )
+        _round_like_metal(study)
 
         def work(block: Block) -> tuple[pl.DataFrame, pl.Series, pl.DataFrame]:
             results = pool_block(block, analysis, study.correlation)
@@ -113,6 +116,15 @@ def _analyse(analysis: Analysis, threads: int) -> None:
             "different files. They are pooled, and have the first file's position."
         )
     log.info(f"Wrote {written:,} markers to {analysis.out}.")
+
+
+def _round_like_metal(study: Study) -> None:
+    """The difference is 5e-8 of lambda, but shows in the last digit of one row in a thousand."""
+    if study.context.inflation is not None:
+        estimated = [
+            c.summary.settings.inflation is None and c.inflation > 1 for c in study.cohorts
+        ]
+        study.context.inflation[estimated] *= _MEDIAN_ROUNDING
 
 
 def _controlled_by_list(
