@@ -183,3 +183,11 @@ def test_unusable_traits_are_refused():
         CoxModel(values, time, event & False)
     with pytest.raises(InputError, match="300 samples enter at or after"):
         CoxModel(values, time, event, entry=time)
+
+
+def test_thousands_of_events_keep_the_likelihood_in_range():
+    rng, values, time, event = cohort(8, samples=3000, covariates=1, censoring=100)
+    genotypes = calls(rng, [0.3], len(time))
+    fits = CoxModel(values, time, event).likelihood(genotypes).fit()
+    full = PHReg(time, np.column_stack([genotypes[0], values]), event).fit()
+    assert fits.gain[0] == pytest.approx(full.llf - PHReg(time, values, event).fit().llf, abs=1e-6)

@@ -103,6 +103,11 @@ def lane_scratch(*shapes: tuple[int, ...]) -> list[Floats]:
     return [part.reshape(*shape, LANES) for part, shape in zip(parts, shapes, strict=False)]
 
 
+def release_scratch() -> None:
+    """For a thread that may fit no more."""
+    vars(_SCRATCH).clear()
+
+
 def batched(values: NDArray) -> NDArray:
     """(variants, ...) as (batches, ..., lanes); the last variant fills the spare lanes."""
     batches = -(-len(values) // LANES)

@@ -8,7 +8,13 @@ import numpy as np
 
 from metalloy.errors import InputError
 from metalloy.models.base import Floats, Genotypes, Indices
-from metalloy.models.batches.design import Coding, Design, design_of, heterozygosity
+from metalloy.models.batches.design import (
+    Coding,
+    Design,
+    design_of,
+    heterozygosity,
+    release_scratch,
+)
 from metalloy.models.batches.profiler import (
     NO_INFORMATION,
     Evaluation,
@@ -49,10 +55,25 @@ class NullModel:
     def __init__(
         self, family: Family, covariates: Floats, coding: Coding, shared: Sequence[int] = ()
     ) -> None:
+        self.design = self._whitened_design(family, covariates, coding, shared)
+        self.floor = rounding_floor(len(covariates))
+        nuisance = self.design.covariates[:, len(shared) :]
+        self._reach, self._terms = _reach(nuisance), nuisance.shape[1]
+
+        coupling, score = (x[:, len(shared) :] for x in family.influences(self.design))
+        release_scratch()
+        self._score = CentredProducts(score)
+        self._couplings = [CentredProducts(x[:, None] * coupling) for x in coding.multipliers.T]
+        self._coupling_totals = coding.multipliers.T @ coupling
+
+    def _whitened_design(
+        self, family: Family, covariates: Floats, coding: Coding, shared: Sequence[int]
+    ) -> Design:
         basis, self.shared_scale = orthonormal(covariates, shared)
         basis = basis[family.order, int(not family.has_intercept) :]
         own = basis.shape[1] - len(shared)
         coefficients, information = _fit(family, basis, len(covariates))
+        release_scratch()
         self.shared_estimates = np.linalg.solve(self.shared_scale, coefficients[own:])
 
         # A term that has run off to infinity stays there, in the offset.
@@ -62,14 +83,7 @@ class NullModel:
         nuisance, overlap = basis[:, :own] @ whitener, whitener.T @ information[:own, own:]
         self.shared_information = information[own:, own:] - overlap.T @ overlap
         columns = np.hstack([basis[:, own:] - nuisance @ overlap, nuisance])
-        self.design = design_of(family.order, coding, columns, basis @ coefficients)
-        self.floor = rounding_floor(len(covariates))
-        self._reach, self._terms = _reach(nuisance), nuisance.shape[1]
-
-        coupling, score = (x[:, len(shared) :] for x in family.influences(self.design))
-        self._score = CentredProducts(score)
-        self._couplings = [CentredProducts(x[:, None] * coupling) for x in coding.multipliers.T]
-        self._coupling_totals = coding.multipliers.T @ coupling
+        return design_of(family.order, coding, columns, basis @ coefficients)
 
     def profiler(self, genotypes: Genotypes, needs_path: bool = False) -> Profiler:
         """One that has made the first Newton step, which is linear in the calls and so cheap.
@@ -125,4 +139,4 @@ def _fit(family: Family, basis: Floats, samples: int) -> tuple[Floats, Floats]:
 
 
 def _reach(columns: Floats) -> float:
-    return float(np.linalg.norm(columns, axis=1).max())
+    return float(np.sqrt(np.vecdot(columns, columns).max()))

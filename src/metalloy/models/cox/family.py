@@ -23,6 +23,8 @@ from metalloy.models.simd import LANES
 
 Ties = Literal["efron", "breslow"]
 
+_SHARED_OUT_AT_ONCE = 256
+
 
 class CoxFamily:
     """A sample is at risk after `entry` up to and including `time`, within its stratum."""
@@ -76,7 +78,7 @@ class CoxFamily:
 
     def influences(self, design: Design) -> tuple[Floats, Floats]:
         count = len(self.order)
-        work = self._workspace(design, len(design.offset))
+        work = self._workspace(design, _SHARED_OUT_AT_ONCE)
         work.weights[:count] = np.exp(design.offset[:count, None])
         events = np.flatnonzero(self.sets.event)
         slots = self.sets.slots[self.sets.steps_at_risk[events, 0]]
@@ -89,10 +91,13 @@ class CoxFamily:
             kernels.sweep(self.sets, work, *lane_zeros(2))
             means = work.hazards[slots, 1, lanes] / work.hazards[slots, 0, lanes]
             kernels.accumulate(self.sets, work.hazards)
-            kernels.share_out(self.sets, work, 0, count)
-            coupling[self.order, chosen] = work.shares[1, :count, lanes]
+            for start in range(0, count, _SHARED_OUT_AT_ONCE):
+                samples = self.order[start : start + _SHARED_OUT_AT_ONCE]
+                kernels.share_out(self.sets, work, start, len(samples))
+                coupling[samples, chosen] = work.shares[1, : len(samples), lanes]
             score[self.order[events], chosen] = columns[events] - means
-        return coupling, score - coupling
+        score -= coupling
+        return coupling, score
 
     def _workspace(self, design: Design, shared_out_at_once: int) -> kernels.Workspace:
         samples, slots = len(design.offset), int(self.sets.slots[-1]) + 1
