@@ -133,3 +133,10 @@ def test_a_missing_sample_size_is_refused_or_supplied(results, tmp_path):
 def test_refusals_name_the_cause(meta, name, options, message):
     with pytest.raises(metalloy.InputError, match=message):
         metalloy.export(meta, meta.with_name(name), **options)
+
+
+def test_cases_of_only_some_cohorts_are_not_reported(results, tmp_path):
+    partial = results.with_columns(flags=pl.lit("n_incomplete"))
+    metalloy.export(partial, tmp_path / "a.tsv", genome_assembly="GRCh38")
+    (sample,) = yaml.safe_load((tmp_path / "a.tsv-meta.yaml").read_text())["samples"]
+    assert sample == {"sample_ancestry_category": ["NR"], "sample_size": 1000}

@@ -87,7 +87,7 @@ def _check_name(table: object, out: Path, settings: ExportSettings, layout: Layo
 def _select(table: Any, settings: ExportSettings) -> pl.LazyFrame:
     """The chosen estimate and sample size, under the headline names."""
     header = scan_table(table).collect_schema() if isinstance(table, str | Path) else table
-    optional = [name for name in ("n_cases", "z") if name in header]
+    optional = [name for name in ("n_cases", "z", "flags") if name in header]
     size = "n_effective" if settings.effective_n and "n_effective" in header else "n"
     prefix = "" if settings.estimate == "headline" else f"{settings.estimate}_"
     estimate = [f"{prefix}beta", f"{prefix}standard_error"]
@@ -104,6 +104,9 @@ def _select(table: Any, settings: ExportSettings) -> pl.LazyFrame:
         )
         neg_log10_p = pl.when(neg_log10_p > 1e-300).then(neg_log10_p.log10().abs()).otherwise(wald)
     cases = pl.col("n_cases") if "n_cases" in optional else pl.lit(None, pl.Float64)
+    if "flags" in optional:
+        # Cases counted in only some cohorts would turn the others' cases into controls.
+        cases = pl.when(~pl.col("flags").fill_null("").str.contains("n_incomplete")).then(cases)
     n = pl.col(size)
     if settings.effective_n and size == "n":
         n = pl.coalesce(4 * cases * (1 - cases / n), n)
@@ -153,7 +156,6 @@ def _facts(results: pl.LazyFrame) -> dict[str, Any]:
     return (
         results.select(
             n=pl.col("total").max().round().cast(pl.Int64, strict=False),
-            # Files without a count of cases leave it unknown for the variants that they share.
             cases=pl.col("n_cases")
             .filter(pl.col("total") == pl.col("total").max())
             .max()
