@@ -10,7 +10,7 @@ from scipy import stats
 
 from tests.support.workflow import with_mounts
 
-# Two signatures of one kernel, in either order: the case in which numba's own cache can mix them up.
+# Two signatures of one kernel, in either order, which numba's own cache can mix up.
 JOB = """
 import json, sys
 from metalloy.pooling.pvalues import log_normal_tail

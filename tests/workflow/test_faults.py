@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from metalloy import InputError, run
+from metalloy.formats.tables import scan_table
 from metalloy.jit import user_cache
 from tests.support.workflow import (
     CHECKOUT,
@@ -133,6 +134,19 @@ def test_a_folder_that_cannot_be_written_is_named_before_any_job(finished, tmp_p
     assert f"{config.parent / closed}" in failed.stderr and "Read-only" in failed.stderr
     assert "Traceback" not in failed.stderr
     assert write_times(config.parent / "results") == before
+
+
+def test_another_kind_of_cpu_gives_the_same_estimates(finished, tmp_path):
+    """It shares the compile cache with this one, and has none of its vector instructions."""
+    data, out = finished.parent / "data", tmp_path / "{cohort}.tsv.gz"
+    inputs = ["--genotypes", data / "study.pgen", "--phenotypes", data / "phenotypes.tsv"]
+    model = ["--cohort-column", "site", "--trait", "disease", "--covariates", "age,sex"]
+    succeed("assoc", *inputs, *model, "--out", out, env=os.environ | {"NUMBA_CPU_NAME": "generic"})
+    for here in (finished.parent / "results/disease/cohorts").iterdir():
+        if here.suffix == ".gz":
+            ours, theirs = (scan_table(path).collect() for path in (here, tmp_path / here.name))
+            assert ours["status"].equals(theirs["status"])
+            assert ((ours["beta"] - theirs["beta"]) / ours["standard_error"]).abs().max() < 1e-4
 
 
 def test_a_read_only_install_and_home_give_the_same_tables(finished, tmp_path):

@@ -134,6 +134,24 @@ def test_slurm_options_need_slurm(study, monkeypatch):
         metalloy.run(study, profile="slurm")
 
 
+def test_snakemake_cannot_be_given_other_settings_than_the_checked_ones(study):
+    with pytest.raises(InputError, match="Edit the config instead"):
+        metalloy.run(study, snakemake_args=["--config", "min_mac=3"])
+
+
+def test_a_run_on_real_data_finds_the_known_signal(shared_data, tmp_path):
+    config = {
+        "outdir": tmp_path,
+        "genotypes": shared_data / "case-control/chr10.bed",
+        "phenotypes": shared_data / "case-control/phenotypes.tsv",
+        "cohort_column": "stratum",
+        "traits": {"cc": {"covariates": ["PC1", "PC2"]}},
+        "joint": True,
+    }
+    loci = pl.read_csv(metalloy.run(config) / "cc" / "loci.tsv", separator="\t")
+    assert loci["marker"].to_list() == ["rs870041"]
+
+
 def test_the_demo_overwrites_nothing(study):
     with pytest.raises(InputError, match="not the demo's"):
         metalloy.demo(study.parent)

@@ -24,7 +24,7 @@ def slurm(*command):
 
 
 def queue(states):
-    """Our jobs by ID, each with its rule and wildcards, megabytes, time limit, state and account."""
+    """Our jobs by ID: rule and wildcards, memory, time limit, state and account."""
     rows = slurm("squeue", "-h", f"--states={states}", "-o", "%i|%k|%m|%l|%T|%a").splitlines()
     return {int(row.split("|")[0]): row.split("|")[1:] for row in rows if "|rule_" in row}
 

@@ -4,9 +4,8 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+from statsmodels.discrete.discrete_model import Logit
 from statsmodels.duration.hazard_regression import PHReg
-from statsmodels.genmod.families import Binomial
-from statsmodels.genmod.generalized_linear_model import GLM
 from statsmodels.regression.linear_model import OLS
 
 from metalloy.models.base import Floats, Indices
@@ -45,8 +44,8 @@ def refit(samples: Samples, genotype: Floats) -> tuple[float, float]:
 
 
 def _logistic(samples: Samples, design: Floats) -> tuple[float, float]:
-    fit = GLM(samples.outcome, _with_intercept(design), Binomial()).fit(tol=1e-10)
-    return (fit.params[0], fit.bse[0]) if fit.converged else _NO_FIT
+    fit = Logit(samples.outcome, _with_intercept(design)).fit(disp=False, maxiter=100)
+    return (fit.params[0], fit.bse[0]) if fit.mle_retvals["converged"] else _NO_FIT
 
 
 def _linear(samples: Samples, design: Floats) -> tuple[float, float]:

@@ -25,16 +25,18 @@ MAX_CHUNKS = 5_000
 # CPU nanoseconds per genotype: to decode it, and to fit it, without covariates and for each one.
 _DECODE_NS = {".bed": 0.4, ".pgen": 1.5, ".bgen": 10, ".bcf": 15}
 _DECODE_TEXT_NS = 40
-_FIT_NS = {"logistic": (2.5, 0.15), "linear": (1.0, 0.08), "cox": (8, 0.6)}
-_JOINT_OVER_COHORT_FITS = 2
+_FIT_NS = {"logistic": (2.0, 0.08), "linear": (0.8, 0.03), "cox": (10, 0.7)}
+_JOINT_OVER_COHORT_FITS = 1.3
 _NULL_FIT_NS_PER_VALUE = 150
+_VECTOR_OVER_PLAIN_FITS = 5
+_COX_REFIT_SECONDS_PER_EVENT = 2e-3
 
 # Per row of a table.
-_FIT_ROW_US = 2.0
-_WRITE_ROW_US = 1.5
+_FIT_ROW_US = 3.0
+_WRITE_ROW_US = 1.0
 _CHUNK_ROW_BYTES = 100
 _TABLE_ROW_BYTES = 60
-_META_ROW_BYTES = 90
+_META_ROW_BYTES = 110
 _PLAIN_ROW_BYTES = 100
 _PACKED_ROW_BYTES = 35
 
@@ -100,21 +102,26 @@ def pool(cohort_rows: Sequence[int]) -> Cost:
 
 
 def compare(count: int) -> Cost:
-    return _cost(count * 6e-6, count * 5e-4, count * _META_ROW_BYTES, start=3)
+    return _cost(count * 5e-6, min(count * 4e-4, 2_000), count * _META_ROW_BYTES, start=2)
 
 
-def refit(analyses: Sequence[Analysis], count: int) -> Cost:
-    """For `count` variants, each fitted from scratch in every cohort."""
+def self_check(analyses: Sequence[Analysis]) -> Cost:
+    sizes = list(map(design_values, analyses))
+    events = sum(each.cases.sum() for each in analyses if each.trait.model == "cox")
+    work = sum(sizes) * 5e-7 + int(events) * _COX_REFIT_SECONDS_PER_EVENT + len(sizes) * 0.1
+    return Cost(2 + work, BASE_MEMORY_MB + 100 + sum(sizes) * 2e-5 + max(sizes) * 1.5e-4)
+
+
+def mixed(analyses: Sequence[Analysis], count: int) -> Cost:
     values = sum(map(design_values, analyses))
     genotypes = sum(analysis.n for analysis in analyses) * count
-    return _cost(
-        count * (values * 1e-7 + len(analyses) * 3e-3), values * 6e-5 + genotypes * 2e-5, 0, 3
-    )
+    work = count * (values * 1e-7 + len(analyses) * 3e-3)
+    return _cost(work, values * 6e-5 + min(genotypes * 2e-5, 800), 0, start=3)
 
 
 def report(count: int, cohorts: int) -> Cost:
     memory = 150 + count * 1.5e-4 + cohorts * 8
-    return Cost(6 + count * 5e-6 + cohorts * 0.1, BASE_MEMORY_MB + memory, disk_mb=5)
+    return Cost(2.5 + count * 4e-6 + cohorts * 0.1, BASE_MEMORY_MB + memory, disk_mb=5)
 
 
 def _cost(work: float, memory_mb: float, disk_bytes: float, start: float = START_SECONDS) -> Cost:
@@ -139,6 +146,7 @@ def _fit_seconds(batch: Batch) -> float:
     for analysis in batch.analyses:
         alone, per_covariate = _FIT_NS[analysis.trait.model]
         nanoseconds = analysis.n * (alone + per_covariate * len(analysis.covariate_names))
+        nanoseconds *= _VECTOR_OVER_PLAIN_FITS if analysis.trait.has_terms else 1
         seconds += variants(analysis.source) * (nanoseconds * 1e-9 + _FIT_ROW_US * 1e-6)
     if batch.tables[0].cohort is None:
         seconds *= _JOINT_OVER_COHORT_FITS

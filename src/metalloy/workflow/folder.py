@@ -45,8 +45,11 @@ def locked(outdir: Path) -> Iterator[None]:
 def require_writable(folder: Path) -> None:
     """Raise the `InputError` of a full disk or a closed folder."""
     probe = folder / ".metalloy-probe"
-    with atomic_path(probe) as temporary:
-        temporary.write_bytes(bytes(_PROBE_BYTES))
+    try:
+        with atomic_path(probe) as temporary:
+            temporary.write_bytes(bytes(_PROBE_BYTES))
+    except InputError as error:
+        raise InputError(str(error).replace(str(probe), str(folder))) from error
     probe.unlink(missing_ok=True)
 
 

@@ -72,18 +72,19 @@ def _caches(outdir: Path) -> dict[str, str]:
 
 
 def _follow(lines: Iterable[str], total: int, verbose: bool) -> tuple[list[str], list[str]]:
-    """Returns the logs of the jobs that failed, and the last lines of the output."""
+    """Returns the logs of the jobs that failed, and the last lines that were not shown."""
     failed_logs: list[str] = []
     last: deque[str] = deque(maxlen=_LINES_KEPT)
     with Progress("The run", total, unit="jobs") as progress:
         for line in map(str.rstrip, lines):
-            last.append(line)
             if verbose:
                 print(line, file=sys.stderr)
             elif _STEP_DONE.match(line):
                 progress.advance(1)
             elif _NEWS.search(line):
                 log.info("%s", line.strip().removeprefix("message: "))
+            else:
+                last.append(line)
             if "check log file" in line and (found := _FAILED_LOG.search(line)):
                 failed_logs.append(found[1])
     return failed_logs, list(last)
@@ -105,4 +106,4 @@ def _failure(outdir: Path, plan: Plan, failed_logs: list[str], last_lines: list[
             cause = f"{text.splitlines()[-1] if 'Traceback' in text else killed}. See {path}."
         return InputError(f"{plan.jobs[key].label} failed in {outdir}: {cause}\n{resume}")
     folder.require_writable(outdir / WORK)
-    return InputError("\n".join(["Snakemake stopped:", *last_lines, resume]))
+    return InputError("\n".join([*last_lines, f"Snakemake stopped for the reason above. {resume}"]))

@@ -19,9 +19,6 @@ from metalloy.workflow.inputs import files_of, has_mixed_fit, joint_members
 from metalloy.workflow.jobs import CATALOGUES, INPUTS, Job, Plan, job_key
 from metalloy.workflow.pooling import Pooling
 
-# The variants that `self-check` refits.
-_SELF_CHECKED = 8
-
 
 class Planner:
     """Builds `plan`, and `inputs`: by path, the function that writes each file the jobs read."""
@@ -168,7 +165,7 @@ class Planner:
             job_key(trait, "self-check", meta.key),
             f"The self-check of {trait}",
             [*arguments, "--meta", meta.products[0], "--out", out],
-            dataclasses.replace(costs.refit(analyses, _SELF_CHECKED), threads=1),
+            costs.self_check(analyses),
             needs=[job.key for job in (meta, *catalogues)],
             products=[out],
             takes_threads=False,
@@ -187,7 +184,7 @@ class Planner:
             job_key(trait, "mixed", meta.key, _facts(settings)),
             f"The random-effects joint fit of {trait}",
             [*arguments, "--meta", meta.products[0], "--out", out],
-            costs.refit(analyses, min(settings.max_hits, costs.rows(tables[0]))),
+            costs.mixed(analyses, min(settings.max_hits, costs.rows(tables[0]))),
             needs=[job.key for job in (meta, *catalogues)],
             products=[out],
         )

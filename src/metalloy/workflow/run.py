@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
 _EXECUTOR_OPTIONS = {"-e", "--executor", "--profile", "--workflow-profile"}
+# The plan is made before Snakemake starts, so these would have no effect on it.
+_CONFIG_OPTIONS = {"-C", "--config", "--configfile", "--configfiles", "-d", "--directory"}
 
 
 def run(
@@ -65,8 +67,11 @@ def dry_run(config: ConfigSource, *, cores: int | None = None) -> Estimate:
 
 
 def _is_remote(profile: object, snakemake_args: Sequence[str]) -> bool:
-    options = {argument.partition("=")[0] for argument in snakemake_args}
-    return bool(profile or options & _EXECUTOR_OPTIONS)
+    return bool(profile or _options(snakemake_args) & _EXECUTOR_OPTIONS)
+
+
+def _options(snakemake_args: Sequence[str]) -> set[str]:
+    return {argument.partition("=")[0] for argument in snakemake_args}
 
 
 def _executor(
@@ -77,6 +82,8 @@ def _executor(
     snakemake_args: Sequence[str],
 ) -> tuple[list[str], dict[str, str]]:
     """Snakemake's arguments, and the changes to its environment."""
+    if refused := _options(snakemake_args) & _CONFIG_OPTIONS:
+        raise InputError(f"{min(refused)} cannot be passed to Snakemake. Edit the config instead.")
     if (account or partition) and profile != "slurm":
         raise InputError("An account or partition is for Slurm. Add --profile slurm.")
     if not _is_remote(profile, snakemake_args):

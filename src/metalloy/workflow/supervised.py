@@ -5,6 +5,7 @@ Run as the leader of a process group, with a pipe from that process as standard 
 
 import os
 import signal
+import sys
 import threading
 
 from snakemake.cli import main
@@ -18,4 +19,5 @@ def _end_group_at_end_of(pipe: int) -> None:
 if __name__ == "__main__":
     threading.Thread(target=_end_group_at_end_of, args=[os.dup(0)], daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    sys.argv[0] = "snakemake"
     main()
