@@ -48,6 +48,7 @@ def test_paths_are_relative_to_the_config(load, tmp_path):
     [
         "\ufeff" + CLEAN,
         CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(" ", "\xa0"),
         CLEAN.replace("\n", "  \n\n"),
         f"# My study\n---\n{CLEAN}---\n",
         CLEAN.replace("logistic", "Logistic").replace("true", "YES"),

@@ -1,4 +1,4 @@
-"""Killed runs, full disks, closed folders and damaged chunks."""
+"""Killed runs, full disks, closed folders, damaged chunks, and other machines."""
 
 import os
 import shutil
@@ -8,9 +8,10 @@ import subprocess
 import psutil
 import pytest
 
-from metalloy import InputError, run
+from metalloy import InputError, assoc, joint, pool, run
 from metalloy.formats.tables import scan_table
 from metalloy.jit import user_cache
+from metalloy.workflow.simulation import simulate
 from tests.support.workflow import (
     CHECKOUT,
     METALLOY,
@@ -165,3 +166,16 @@ def test_a_read_only_install_and_home_give_the_same_tables(finished, tmp_path):
     done = with_mounts(script, home, CHECKOUT / "src", *command, env=environment)
     assert done.returncode == 0, done.stderr
     assert tables(results) == tables(finished.parent / "results")
+
+
+def test_results_do_not_depend_on_threads(tmp_path):
+    """On enough genotypes to make several blocks."""
+    simulate(tmp_path, variants=6_000)
+    inputs = tmp_path / "study.pgen", tmp_path / "phenotypes.tsv", "disease"
+    for threads in (1, 3):
+        out = tmp_path / str(threads) / "disease"
+        settings = {"cohort_column": "site", "covariates": ["age", "sex"], "threads": threads}
+        cohorts = assoc(*inputs, out / "{cohort}.tsv.gz", **settings)
+        joint(*inputs, out / "joint.tsv.gz", **settings)
+        pool(cohorts, out / "meta.tsv.gz", threads=threads)
+    assert tables(tmp_path / "1") == tables(tmp_path / "3")

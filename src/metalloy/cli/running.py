@@ -35,6 +35,6 @@ def run_or_estimate(config: Path, dry_run: bool, **options: Any) -> None:
     from metalloy.workflow import run
 
     if dry_run:
-        click.echo(run.dry_run(config, cores=options["cores"]))
+        click.echo(run.dry_run(config, cores=options["cores"], profile=options["profile"]))
     else:
         run.run(config, **options)

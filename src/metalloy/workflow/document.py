@@ -38,7 +38,8 @@ class Document:
 
 def read_document(path: Path) -> Document:
     document = Document(str(path), path.parent.resolve(), None)
-    text = _text(path).replace(_PATTERN, _HIDDEN_PATTERN)
+    # Text pasted from a page or a mail has no-break spaces, which YAML takes for letters.
+    text = _text(path).replace("\xa0", " ").replace(_PATTERN, _HIDDEN_PATTERN)
     try:
         roots = [root for root in yaml.compose_all(text, yaml.SafeLoader) if not _is_null(root)]
         if len(roots) != 1:

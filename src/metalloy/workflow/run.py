@@ -45,7 +45,7 @@ def run(
     arguments, environment = _executor(checked.outdir, profile, account, partition, snakemake_args)
     if cores or not _is_remote(profile, snakemake_args):
         arguments += ["--cores", str(cores or available_threads())]
-    with session(checked, cores or available_threads()) as plan:
+    with session(checked, _cores_to_fill(cores, profile, snakemake_args)) as plan:
         if profile == "slurm":
             cluster.cancel_leftovers(checked.outdir)
         jobs = sum(plan.pending(checked.outdir).values())
@@ -59,11 +59,18 @@ def run(
     return checked.outdir
 
 
-def dry_run(config: ConfigSource, *, cores: int | None = None) -> Estimate:
+def dry_run(
+    config: ConfigSource, *, cores: int | None = None, profile: str | os.PathLike[str] | None = None
+) -> Estimate:
     """Check the config and every input, and estimate what `run` would do. Writes nothing."""
     checked = load_config(config)
-    planner = Planner(checked, check_inputs(checked), cores or available_threads())
+    planner = Planner(checked, check_inputs(checked), _cores_to_fill(cores, profile, ()))
     return Estimate.of(planner.plan, checked.outdir)
+
+
+def _cores_to_fill(cores: int | None, profile: object, snakemake_args: Sequence[str]) -> int:
+    """Here, shorter chunks keep every core busy. On a cluster they would mostly wait to start."""
+    return 1 if _is_remote(profile, snakemake_args) else cores or available_threads()
 
 
 def _is_remote(profile: object, snakemake_args: Sequence[str]) -> bool:
