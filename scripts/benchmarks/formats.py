@@ -3,37 +3,14 @@
 Run as `python -m scripts.benchmarks.formats`.
 """
 
-import os
-import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
-import numpy as np
-import pgenlib
 
-from metalloy.formats.genotypes import open_genotypes
-from scripts.benchmarks.harness import Study, compare, measure, simulate
+from scripts.benchmarks.harness import compare, imputed, measure, simulate
 
 SAMPLES, VARIANTS, COVARIATES = 10_000, 40_000, 12
-
-
-def impute(study: Study) -> Path:
-    """Blur half of the calls into dosages of three decimals, and return the .pgen's prefix."""
-    prefix = study.bed.with_name("imputed")
-    for suffix in (".bim", ".fam"):
-        shutil.copy(study.bed.with_suffix(suffix), prefix.with_suffix(suffix))
-    rng = np.random.default_rng(2)
-    data = open_genotypes(study.bed)
-    catalogue, reader = data.catalogue(), data.reader()
-    target = os.fsencode(prefix.with_suffix(".pgen"))
-    with pgenlib.PgenWriter(target, SAMPLES, len(catalogue), dosage_present=True) as writer:
-        for rows in catalogue.iter_slices(200):
-            calls = reader.read(rows).genotypes
-            doubt = np.maximum(2 * rng.random(calls.shape, np.float32) - 1, 0) ** 4 / 2
-            mean = calls.mean(axis=1, keepdims=True, dtype=np.float32)
-            writer.append_dosages_batch((calls + doubt * (mean - calls)).round(3))
-    return prefix
 
 
 @click.command()
@@ -43,7 +20,7 @@ def main(scale: float, threads: int) -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
         study = simulate(folder, SAMPLES, round(VARIANTS * scale), COVARIATES)
-        prefix = impute(study)
+        prefix = imputed(study).bed.with_suffix("")
         export = ["plink2", "--bpfile", prefix, "--threads", threads, "--out", prefix, "--export"]
         measure([*export, "bgen-1.2", "bits=8", "ref-first"])
         measure([*export, "vcf", "bgz", "vcf-dosage=DS-force", "id-paste=iid"])

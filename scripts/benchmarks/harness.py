@@ -1,17 +1,21 @@
 """What the benchmarks share: timing whole commands, and simulated studies."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pgenlib
 import polars as pl
+
+from metalloy.formats.genotypes import open_genotypes
 
 METALLOY = [sys.executable, "-m", "metalloy"]
 Command = Sequence[object]
@@ -77,13 +81,23 @@ class Study(NamedTuple):
         return [*METALLOY, "assoc", *inputs, *options, "--threads", threads, "--out", out]
 
     def plink2(self, out: Path, trait: str, *glm: str, threads: int = 2) -> list[object]:
-        """`plink2 --glm hide-covar` on this study. PLINK2 in the environment picks the program."""
-        inputs = ["--bfile", self.bed.with_suffix(""), "--pheno", self.phenotypes]
+        """`plink2 --glm hide-covar` on this study."""
+        kind = "--bpfile" if self.bed.suffix == ".pgen" else "--bfile"
+        inputs = [kind, self.bed.with_suffix(""), "--pheno", self.phenotypes]
         covariates = ["--covar", self.phenotypes, "--covar-name", ",".join(self.covariates)]
         model = ["--glm", "hide-covar", *glm]
         model += covariates if self.covariates else ["allow-no-covars"]
-        program = os.environ.get("PLINK2", "plink2")
-        return [program, *inputs, "--pheno-name", trait, *model, "--threads", threads, "--out", out]
+        return [
+            "plink2",
+            *inputs,
+            "--pheno-name",
+            trait,
+            *model,
+            "--threads",
+            threads,
+            "--out",
+            out,
+        ]
 
 
 def simulate(
@@ -129,6 +143,34 @@ def simulate(
     study.bed.with_suffix(".bim").write_text("".join(bim))
     _write_bed(study.bed, rng, samples, rng.uniform(*frequencies, variants), missing)
     return study
+
+
+def as_pgen(study: Study, change: Callable[[np.ndarray], np.ndarray] = lambda g: g) -> Study:
+    """A copy of the study as .pgen, with `change` applied to each block of calls."""
+    pgen = study.bed.with_name("copy.pgen")
+    for suffix in (".bim", ".fam"):
+        shutil.copy(study.bed.with_suffix(suffix), pgen.with_suffix(suffix))
+    data = open_genotypes(study.bed)
+    catalogue, reader = data.catalogue(), data.reader()
+    shape = len(data.samples), len(catalogue)
+    with pgenlib.PgenWriter(os.fsencode(pgen), *shape, dosage_present=True) as writer:
+        for rows in catalogue.iter_slices(200):
+            block = change(reader.read(rows).genotypes)
+            whole = block.dtype == np.int8
+            (writer.append_biallelic_batch if whole else writer.append_dosages_batch)(block)
+    return study._replace(bed=pgen)
+
+
+def imputed(study: Study) -> Study:
+    """The study with half of its calls blurred into dosages of three decimals."""
+    rng = np.random.default_rng(2)
+
+    def blur(calls: np.ndarray) -> np.ndarray:
+        doubt = np.maximum(2 * rng.random(calls.shape, np.float32) - 1, 0) ** 4 / 2
+        mean = calls.mean(axis=1, keepdims=True, dtype=np.float32)
+        return (calls + doubt * (mean - calls)).round(3)
+
+    return as_pgen(study, blur)
 
 
 def _write_bed(

@@ -4,10 +4,9 @@ python -m scripts.benchmarks.logistic FOLDER [--scale 0.1] [CASE...]
 """
 
 import argparse
-import subprocess
 from pathlib import Path
 
-from scripts.benchmarks.harness import compare, measure, simulate
+from scripts.benchmarks.harness import as_pgen, compare, measure, simulate
 
 # name: samples, variants, covariates, further settings, target
 CASES = {
@@ -25,20 +24,18 @@ def against_plink(folder: Path, name: str, scale: float) -> None:
 
 
 def pgen(folder: Path, scale: float) -> None:
-    study = simulate(folder, 10_000, int(100_000 * scale), 12)
-    prefix = study.bed.with_suffix("")
-    subprocess.run(["plink2", "--bfile", prefix, "--make-pgen", "--out", prefix, "--silent"])
-    study = study._replace(bed=prefix.with_suffix(".pgen"))
-    peer = ["--pfile" if a == "--bfile" else a for a in study.plink2(folder / "peer", "disease")]
-    compare("pgen", study.assoc(folder / "ours.tsv.gz", "--trait", "disease"), peer, 10)
+    study = as_pgen(simulate(folder, 10_000, int(100_000 * scale), 12))
+    ours = study.assoc(folder / "ours.tsv.gz", "--trait", "disease")
+    compare("pgen", ours, study.plink2(folder / "peer", "disease"), 10)
 
 
 def threads(folder: Path, scale: float) -> None:
-    study = simulate(folder, 10_000, int(100_000 * scale), 12)
-    one, two = (
-        study.assoc(folder / "ours.tsv.gz", "--trait", "disease", threads=t) for t in (1, 2)
-    )
-    compare("two threads over one", two, measure(one, 3), 1.7)
+    for variants in (int(100_000 * scale), int(1_000_000 * scale)):
+        study = simulate(folder, 10_000, variants, 12)
+        one, two = (
+            study.assoc(folder / "ours.gz", "--trait", "disease", threads=t) for t in (1, 2)
+        )
+        compare(f"two threads over one, {variants} variants", two, measure(one, 3), 1.7)
 
 
 def memory(folder: Path, scale: float) -> None:
