@@ -130,7 +130,7 @@ def unsettled(scores: Scores, fits: Fits) -> Indices:
 def _penalised(scores: Scores, evaluate: Evaluate, fits: Fits) -> None:
     """Maximise gain + log(information) / 2 for the variants that `fits` has not settled."""
     rows = unsettled(scores, fits)
-    beta = _first_guess(scores, rows) / 2
+    beta = penalised_guess(scores, rows)
     low, high = np.full(len(rows), -np.inf), np.full(len(rows), np.inf)
     last_beta = last_slope = np.full(len(rows), np.nan)
     for _ in range(MAX_ITERATIONS):
@@ -186,6 +186,14 @@ def _first_guess(scores: Scores, rows: Indices) -> Floats:
         stretch += weight / np.maximum(1 + skew * b + bend * b * b, 0.2)
     limit = 2 * _longest_step(variance)
     return np.clip(one_step * stretch, -limit, limit)
+
+
+def penalised_guess(scores: Scores, rows: Indices) -> Floats:
+    """At an edge: the estimate if all carriers were alike, with half a case and control added."""
+    size, edge = np.abs(scores.score[rows]), scores.edge[rows]
+    chance = np.clip(scores.variance[rows] / np.maximum(size, 1e-9), 0.02, 0.999)
+    at_edge = edge * np.log((2 * size + 1 - chance) / chance)
+    return np.where(edge == 0, _first_guess(scores, rows) / 2, at_edge)
 
 
 def _longest_step(variance: Floats) -> Floats:

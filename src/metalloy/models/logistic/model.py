@@ -26,7 +26,7 @@ from metalloy.models.logistic.state import (
     THIRD,
     new_state,
 )
-from metalloy.models.maximise import maximum_likelihood, unsettled
+from metalloy.models.maximise import maximum_likelihood, penalised_guess, unsettled
 
 _MAX_ATTEMPTS = 60
 # A variant is collinear when the covariates leave less than this share of its variance.
@@ -89,6 +89,7 @@ class LogisticLikelihood:
         rows = unsettled(self.scores, fits)
         if len(rows):
             self._return_to_null(rows)
+            newton.predict(self._state, rows, penalised_guess(self.scores, rows))
             firth(self._design, self._genotypes, rows, self._state, fits.standard_error)
             found = rows[np.isfinite(fits.standard_error[rows])]
             fits.beta[found] = self._state.beta[found]
