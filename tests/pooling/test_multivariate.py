@@ -4,9 +4,9 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 from metalloy.models.mixed.status import MixedStatus
+from metalloy.models.roots import efficient_scores
 from metalloy.pooling.multivariate import (
     chi_square,
-    efficient_scores,
     pool_estimates,
     pool_random,
     pool_scores,
@@ -65,15 +65,15 @@ def test_random_effects_follow_any_recoding_of_the_terms(method):
 
 def test_pooled_scores_give_the_joint_models_score_test():
     rows = reference_rows()
-    columns = sm.add_constant(rows[["z", "x", "age"]]).to_numpy()
+    columns = sm.add_constant(rows[["x", "age", "z"]], prepend=False).to_numpy()
     intercepts = (rows.study.to_numpy()[:, None] == np.arange(1, 9)).astype(float)
     null = sm.GLM(rows.case, np.c_[intercepts, rows.z], sm.families.Binomial()).fit(tol=1e-12)
     risk = null.fittedvalues.to_numpy()
     score = np.einsum("nk,n,ni->ki", intercepts, rows.case - risk, columns)
     information = np.einsum("nk,n,ni,nj->kij", intercepts, risk * (1 - risk), columns, columns)
-    per_study = efficient_scores(score[:, None], information[:, None], 1)
-    statistic, df = chi_square(*efficient_scores(*pool_scores(*per_study), 1))
-    assert_allclose(statistic, null.score_test(exog_extra=columns[:, 2:])[0], rtol=1e-8)
+    per_study = efficient_scores(score[:, None], information[:, None], 3)
+    statistic, df = chi_square(*efficient_scores(*pool_scores(*per_study), 2))
+    assert_allclose(statistic, null.score_test(exog_extra=columns[:, :2])[0], rtol=1e-8)
     assert df.tolist() == [2]
 
 

@@ -12,13 +12,7 @@ from numpy.typing import NDArray
 from metalloy.jit import kernel
 from metalloy.models.base import Floats
 from metalloy.models.mixed.normal import MixedFits, fit_normal
-from metalloy.models.mixed.roots import (
-    diagonals_of,
-    estimable_only,
-    inverses_of,
-    invert,
-    roots_of,
-)
+from metalloy.models.roots import diagonals_of, estimable_only, inverses_of, invert, roots_of
 
 
 class PooledVectors(NamedTuple):
@@ -56,16 +50,6 @@ def pool_scores(score: Floats, information: Floats) -> tuple[Floats, Floats]:
     """The summed scores and information, which are the joint model's (Lin & Zeng, section 2.3)."""
     score, information = _zero_where_missing(score, information)
     return score.sum(axis=0), information.sum(axis=0)
-
-
-def efficient_scores(score: Floats, information: Floats, n_nuisance: int) -> tuple[Floats, Floats]:
-    """The scores (..., terms) and information left when the first terms are estimated too."""
-    n = n_nuisance
-    regression = information[..., n:, :n] @ inverses_of(information[..., :n, :n])
-    return (
-        score[..., n:] - np.matvec(regression, score[..., :n]),
-        information[..., n:, n:] - regression @ information[..., :n, n:],
-    )
 
 
 def chi_square(vector: Floats, covariance: Floats) -> tuple[Floats, NDArray[np.int64]]:

@@ -9,12 +9,10 @@ from dataclasses import dataclass
 from itertools import combinations, combinations_with_replacement
 
 import numpy as np
-from numpy.typing import NDArray
 
 from metalloy.errors import InputError
+from metalloy.models.base import Floats
 from metalloy.settings.terms import INTERCEPT
-
-Floats = NDArray[np.float64]
 
 ADDITIVE, DOMINANCE, TIMES, SHARED = "add", "dom", "_x_", "shared_"
 BETA, ERROR = "vector_beta_", "vector_se_"

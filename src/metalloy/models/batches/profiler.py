@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloy.models.base import Floats, Indices, Profile
-from metalloy.models.mixed.roots import inverses_of
+from metalloy.models.roots import inverses_of
 
 # Bounds the change in any sample's linear predictor that one more step would make, and with it the
 # relative error of the information.

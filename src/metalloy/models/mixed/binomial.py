@@ -9,6 +9,7 @@ import numpy as np
 
 from metalloy.jit import kernel
 from metalloy.models.base import Floats, Indices
+from metalloy.models.linalg import dot
 
 # Rows per tile: all columns of a tile stay in the first-level cache.
 _TILE = 256
@@ -21,14 +22,6 @@ class Sums(NamedTuple):
     score: Floats  # (studies, terms)
     information: Floats  # (studies, terms, terms)
     skew: Floats  # (rows,): the derivative of a row's weight in its linear predictor
-
-
-@kernel(reorder=True)
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for i in range(len(left)):
-        total += left[i] * right[i]
-    return total
 
 
 @kernel
@@ -74,11 +67,11 @@ def add_sums(
             )
             for a in range(len(columns)):
                 column = columns[a, start:stop]
-                out.score[k, a] += _dot(column, tile[0])
+                out.score[k, a] += dot(column, tile[0])
                 for i in range(len(column)):
                     tile[2, i] = column[i] * tile[1, i]
                 for b in range(a, len(columns)):
-                    out.information[k, a, b] += _dot(columns[b, start:stop], tile[2])
+                    out.information[k, a, b] += dot(columns[b, start:stop], tile[2])
                     out.information[k, b, a] = out.information[k, a, b]
 
 
@@ -104,4 +97,4 @@ def add_determinant_scores(
                     for i in range(len(left)):
                         leverage[i] += weight * left[i] * right[i] * row_skew[i]
             for a in range(len(columns)):
-                out[k, a] -= _dot(columns[a, start:stop], leverage)
+                out[k, a] -= dot(columns[a, start:stop], leverage)

@@ -12,7 +12,7 @@ import numpy as np
 
 from metalloy.jit import kernel
 from metalloy.models.base import Floats
-from metalloy.models.mixed.roots import invert_root, take_root
+from metalloy.models.roots import invert_root, take_root
 
 
 class Problem(NamedTuple):

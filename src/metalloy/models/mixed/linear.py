@@ -7,7 +7,7 @@ import numpy as np
 from metalloy.models.base import Floats
 from metalloy.models.mixed.design import Design, Estimates
 from metalloy.models.mixed.normal import MixedFits, fit_normal
-from metalloy.models.mixed.roots import diagonals_of, inverses_of, roots_of
+from metalloy.models.roots import diagonals_of, inverses_of, roots_of
 
 
 def fit_linear_mixed(design: Design, restricted: bool = False) -> MixedFits:

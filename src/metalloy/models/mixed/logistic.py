@@ -14,8 +14,8 @@ from metalloy.models.base import Floats
 from metalloy.models.mixed.binomial import Sums, add_determinant_scores, add_sums
 from metalloy.models.mixed.design import Design, Estimates, StudyRows
 from metalloy.models.mixed.normal import MixedFits, fit_normal
-from metalloy.models.mixed.roots import diagonals_of, inverses_of, roots_of
 from metalloy.models.mixed.status import MixedStatus
+from metalloy.models.roots import diagonals_of, inverses_of, roots_of
 
 _MAX_ROUNDS = 200
 # The first rounds look for the highest of several peaks; the later ones stay on it.

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloy.models.base import Floats
-from metalloy.models.mixed.roots import diagonals_of, inverses_of, roots_of
 from metalloy.models.mixed.search import minimise_each
 from metalloy.models.mixed.status import MixedStatus
+from metalloy.models.roots import diagonals_of, inverses_of, roots_of
 
 # Between-study variance below this share of an average study's sampling variance counts as none.
 _NEGLIGIBLE = 1e-8

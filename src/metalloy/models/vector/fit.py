@@ -9,7 +9,13 @@ from numpy.typing import NDArray
 
 from metalloy.models.base import Floats, Genotypes, Indices, Profile, Status
 from metalloy.models.batches.profiler import TOLERANCE
-from metalloy.models.mixed.roots import diagonals_of, estimable_only, inverses_of, roots_of
+from metalloy.models.roots import (
+    diagonals_of,
+    efficient_scores,
+    estimable_only,
+    inverses_of,
+    roots_of,
+)
 from metalloy.models.vector.joint import JointLikelihood
 from metalloy.models.vector.model import VectorModel
 
@@ -66,7 +72,7 @@ def fit_vectors(
     tested = np.flatnonzero(joint.used.any(axis=0))
     null = _Climb(joint, count)
     null.run(partial(_plain, joint), tested, np.tile(joint.start, (len(tested), 1)), held=effects)
-    score, score_covariance = null.slope[:, :effects], _efficient(null.information, effects)
+    score, score_covariance = efficient_scores(null.slope, null.information, effects)
 
     rows = np.flatnonzero(diagonals_of(inverses_of(score_covariance)).all(axis=1))
     full = _Climb(joint, count)
@@ -95,12 +101,6 @@ def fit_vectors(
         joint.used,
         status,
     )
-
-
-def _efficient(information: Floats, effects: int) -> Floats:
-    """The information about the first terms that is left once the others are estimated."""
-    cross, others = information[:, effects:, :effects], information[:, effects:, effects:]
-    return information[:, :effects, :effects] - cross.mT @ inverses_of(others) @ cross
 
 
 class _Climb:

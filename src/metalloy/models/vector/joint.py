@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloy.models.base import Floats, Genotypes, Indices, Profile
-from metalloy.models.mixed.roots import inverses_of
+from metalloy.models.roots import inverses_of
 from metalloy.models.vector.model import VectorLikelihood, VectorModel
 
 

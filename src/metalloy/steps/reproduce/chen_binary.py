@@ -14,7 +14,7 @@ import polars as pl
 from metalloy.models.base import Floats
 from metalloy.models.mixed.design import Design, StudyRows
 from metalloy.models.mixed.logistic import fit_each_logistic, fit_logistic_mixed
-from metalloy.models.mixed.roots import roots_of
+from metalloy.models.roots import roots_of
 from metalloy.pooling.fixed import inverse_variance
 from metalloy.pooling.multivariate import pool_estimates
 from metalloy.steps.reproduce.chen_design import (

@@ -10,7 +10,7 @@ import polars as pl
 
 from metalloy.models.base import Floats
 from metalloy.models.mixed.normal import fit_normal
-from metalloy.models.mixed.roots import inverses_of, roots_of
+from metalloy.models.roots import inverses_of, roots_of
 from metalloy.pooling.fixed import inverse_variance
 from metalloy.pooling.multivariate import pool_estimates
 from metalloy.steps.reproduce.chen_design import (

@@ -14,7 +14,7 @@ from metalloy.errors import InputError
 from metalloy.formats.phenotypes.table import Column, read_columns
 from metalloy.models.mixed.design import Estimates
 from metalloy.models.mixed.families import check_random_terms
-from metalloy.models.mixed.roots import diagonals_of
+from metalloy.models.roots import diagonals_of
 from metalloy.pooling.multivariate import pool_estimates, pool_random
 from metalloy.pooling.random_effects import random_effects
 from metalloy.steps.studies.result import Heterogeneity, Result, labelled, mixed_result, square

@@ -12,6 +12,7 @@ from metalloy.models.counts import TableLikelihood, log_odds, rows_of_counts
 from metalloy.models.maximise import maximise, summed_scores
 from metalloy.models.mixed.design import Design, Estimates
 from metalloy.models.mixed.logistic import fit_logistic_mixed
+from metalloy.settings.terms import INTERCEPT
 from metalloy.steps.studies.base import (
     Names,
     Studies,
@@ -22,13 +23,7 @@ from metalloy.steps.studies.base import (
     require_among,
     study_names,
 )
-from metalloy.steps.studies.result import (
-    INTERCEPT,
-    Result,
-    chi_square_p_value,
-    labelled,
-    mixed_result,
-)
+from metalloy.steps.studies.result import Result, chi_square_p_value, labelled, mixed_result
 
 log = logging.getLogger(__name__)
 

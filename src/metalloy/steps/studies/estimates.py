@@ -11,7 +11,7 @@ from metalloy.formats.phenotypes.table import Column
 from metalloy.formats.phenotypes.values import numbers
 from metalloy.models.base import Floats
 from metalloy.models.mixed.design import Estimates
-from metalloy.models.mixed.roots import diagonals_of, roots_of
+from metalloy.models.roots import diagonals_of, roots_of
 from metalloy.steps.studies.base import (
     Names,
     Studies,

@@ -12,10 +12,10 @@ from metalloy.formats.phenotypes.table import Phenotypes
 from metalloy.formats.phenotypes.values import Categories
 from metalloy.models.base import Floats, Indices
 from metalloy.settings.analysis import Trait
+from metalloy.settings.terms import INTERCEPT
 from metalloy.steps.design import design, stratum_codes
 from metalloy.steps.roster import sift
 from metalloy.steps.studies.base import Table, columns_from, require_among
-from metalloy.steps.studies.result import INTERCEPT
 from metalloy.steps.variables import Variables, columns_of
 
 log = logging.getLogger(__name__)

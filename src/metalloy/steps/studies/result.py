@@ -13,8 +13,8 @@ from metalloy.models.mixed.normal import MixedFits
 from metalloy.models.mixed.status import MixedStatus
 from metalloy.pooling.multivariate import chi_square
 from metalloy.pooling.pvalues import chi_square_neg_log10_p, normal_neg_log10_p, t_neg_log10_p
+from metalloy.settings.terms import INTERCEPT
 
-INTERCEPT = "intercept"
 _UPPER_QUANTILE = 0.975
 
 

@@ -21,19 +21,13 @@ from metalloy.models.vector import (
     logistic_vectors,
 )
 from metalloy.settings.analysis import Trait
+from metalloy.settings.terms import COMMON_VARIANCE, INTERCEPT
 from metalloy.steps.studies.base import Names, Studies, Table, as_names, require_among
 from metalloy.steps.studies.people import People, read_people
-from metalloy.steps.studies.result import (
-    INTERCEPT,
-    Result,
-    chi_square_p_value,
-    labelled,
-    mixed_result,
-)
+from metalloy.steps.studies.result import Result, chi_square_p_value, labelled, mixed_result
 
 log = logging.getLogger(__name__)
 
-_RESIDUAL_VARIANCE = "residual_variance"
 _SETTINGS = (
     "model",
     "covariates",
@@ -61,9 +55,9 @@ class RowStudies(Studies):
         """
         people, names = self._people, as_names(shared)
         linear = people.trait.model == "linear"
-        common_variance = linear and _RESIDUAL_VARIANCE in names
+        common_variance = linear and COMMON_VARIANCE in names
         if common_variance:
-            names.remove(_RESIDUAL_VARIANCE)
+            names.remove(COMMON_VARIANCE)
         terms, intercept = self._terms("shared", names)
         studies = people.studies
         merged = intercept and not linear and set(people.trait.covariates) <= set(names)

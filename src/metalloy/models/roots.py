@@ -90,6 +90,16 @@ def diagonals_of(matrices: Floats) -> Floats:
     return np.diagonal(matrices, axis1=-2, axis2=-1)
 
 
+def efficient_scores(score: Floats, information: Floats, effects: int) -> tuple[Floats, Floats]:
+    """The scores and information of the first `effects` terms, once the others are estimated."""
+    own, others = slice(effects), slice(effects, None)
+    regression = information[..., own, others] @ inverses_of(information[..., others, others])
+    return (
+        score[..., own] - np.matvec(regression, score[..., others]),
+        information[..., own, own] - regression @ information[..., others, own],
+    )
+
+
 def estimable_only(vectors: Floats, covariances: Floats) -> tuple[Floats, Floats]:
     """Put NaN in place of the zeros that a generalised inverse leaves for dependent terms."""
     mask = np.where(diagonals_of(covariances) > 0.0, 1.0, np.nan)
