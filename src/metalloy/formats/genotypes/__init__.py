@@ -1,6 +1,6 @@
 """Genotype files of every format, behind one catalogue and one reader."""
 
-from metalloy.formats.genotypes.catalogue import scan_catalogue, write_catalogue
+from metalloy.formats.genotypes.catalogue import scan_catalogue, spill_catalogue, write_catalogue
 from metalloy.formats.genotypes.dataset import GenotypeSet, open_genotypes
 from metalloy.formats.genotypes.paths import genotype_paths, input_files
 from metalloy.formats.genotypes.reader import Block, Reader
@@ -14,6 +14,7 @@ __all__ = [
     "input_files",
     "open_genotypes",
     "scan_catalogue",
+    "spill_catalogue",
     "write_catalogue",
     "write_genotypes",
 ]

@@ -1,9 +1,11 @@
 """The stored catalogue, from which any chunk of variants is found without reading the genotypes."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import polars as pl
 
@@ -13,33 +15,41 @@ from metalloy.formats.chromosomes import sort_by_position
 from metalloy.formats.genotypes.dataset import GenotypeSet
 
 _ROWS_IN_MEMORY = 200_000
-_ROWS_PER_GROUP = 50_000
+_PARQUET: dict[str, Any] = {"compression": "lz4", "row_group_size": 50_000, "statistics": False}
 
 
 def write_catalogue(data: GenotypeSet, path: str | Path, threads: int = 1) -> int:
-    """Store `data.catalogue()` as Parquet and return its number of rows.
+    """Store `data.catalogue()` as one Parquet file and return its number of rows."""
+    with atomic_path(path) as temporary, TemporaryDirectory(dir=temporary.parent) as folder:
+        parts = spill_catalogue(data, Path(folder), threads)
+        with _writing(path):
+            scan_catalogue(parts).sink_parquet(temporary, **_PARQUET)
+    return scan_catalogue(path).select(pl.len()).collect().item()
+
+
+def spill_catalogue(data: GenotypeSet, folder: Path, threads: int = 1) -> list[Path]:
+    """Store `data.catalogue()` in `folder`, in as many files as is quickest, and list them.
 
     Memory is bounded, except that a chromosome whose positions are out of order is sorted whole.
     """
     groups = _grouped(data.batches(threads))
-    with atomic_path(path) as temporary, TemporaryDirectory(dir=temporary.parent) as folder:
-        first = next(groups)
-        try:
-            if first.height < _ROWS_IN_MEMORY:
-                sort_by_position(first).write_parquet(
-                    temporary, compression="lz4", row_group_size=_ROWS_PER_GROUP
-                )
-                return first.height
-            parts = _sorted_parts(chain([first], groups), Path(folder))
-            pl.scan_ipc(parts, glob=False).sink_parquet(
-                temporary, compression="lz4", row_group_size=_ROWS_PER_GROUP
-            )
-        except (OSError, pl.exceptions.ComputeError) as error:
-            raise InputError(f"{path}: cannot be written ({error}). Free some space.") from error
-    return scan_catalogue(path).select(pl.len()).collect().item()
+    first = next(groups)
+    with _writing(folder):
+        if first.height >= _ROWS_IN_MEMORY:
+            return _sorted_parts(chain([first], groups), folder)
+        sort_by_position(first).write_parquet(folder / "all", **_PARQUET)
+        return [folder / "all"]
 
 
-def scan_catalogue(path: str | Path) -> pl.LazyFrame:
+@contextmanager
+def _writing(path: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pl.exceptions.ComputeError) as error:
+        raise InputError(f"{path}: cannot be written ({error}). Free some space.") from error
+
+
+def scan_catalogue(path: str | Path | list[Path]) -> pl.LazyFrame:
     return pl.scan_parquet(path, glob=False)
 
 
@@ -62,16 +72,24 @@ def _sorted_parts(groups: Iterable[pl.DataFrame], folder: Path) -> list[Path]:
     reached: dict[str, int] = {}
     unsorted = set()
     for group in groups:
-        for part in group.partition_by("chromosome"):
+        for part in _by_chromosome(group):
             chromosome, positions = part["chromosome"][0], part["base_pair_location"]
             if positions[0] < reached.get(chromosome, 0) or not positions.is_sorted():
                 unsorted.add(chromosome)
             reached[chromosome] = positions[-1]
             parts.setdefault(chromosome, []).append(next(names))
-            part.write_ipc(parts[chromosome][-1], compression="lz4")
+            part.write_parquet(parts[chromosome][-1], **_PARQUET)
     for chromosome in unsorted:
-        rows = pl.scan_ipc(parts[chromosome], glob=False)
+        rows = scan_catalogue(parts[chromosome]).sort("base_pair_location", maintain_order=True)
         parts[chromosome] = [next(names)]
-        rows.sort("base_pair_location", maintain_order=True).sink_ipc(parts[chromosome][0])
+        rows.sink_parquet(parts[chromosome][0], **_PARQUET)
     order = sort_by_position(pl.DataFrame({"chromosome": list(parts), "base_pair_location": 0}))
     return [part for chromosome in order["chromosome"] for part in parts[chromosome]]
+
+
+def _by_chromosome(rows: pl.DataFrame) -> list[pl.DataFrame]:
+    """Without a copy if each chromosome's rows are together, as they usually are."""
+    lengths, names = rows["chromosome"].rle().struct.unnest()
+    if names.is_duplicated().any():
+        return rows.partition_by("chromosome")
+    return [rows.slice(a, n) for a, n in zip(lengths.cum_sum() - lengths, lengths, strict=True)]

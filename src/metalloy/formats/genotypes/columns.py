@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import polars as pl
 
 from metalloy.errors import InputError
@@ -35,7 +36,7 @@ class Columns:
         skip = self._skipped + header_lines
         line = 1
         for chunk in self._chunks():
-            count = chunk.count(b"\n")
+            count = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
             if skip < count:
                 frame = _parse(chunk.split(b"\n", skip)[-1], [*names, "surplus"])
                 frame = frame.with_row_index("line", line + skip).drop_nulls(names[0])
@@ -82,7 +83,8 @@ class Columns:
 
 def _parse(lines: bytes, names: list[str]) -> pl.DataFrame:
     lines = lines.translate(_BLANKS_AS_TABS)
-    if b"\t\t" in lines or b"\n\t" in lines or lines.startswith(b"\t"):
+    codes = np.frombuffer(b"\n" + lines, np.uint8)
+    if ((codes[:-1] <= ord("\n")) & (codes[1:] == ord("\t"))).any():
         lines = re.sub(rb"(?m)^\t+|(?<=\t)\t+", b"", lines)
     # A full header makes polars accept first rows of any width.
     return pl.read_csv(
