@@ -1,4 +1,5 @@
 import gzip
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -7,6 +8,7 @@ import polars as pl
 import pytest
 
 from metalloy import InputError
+from metalloy.formats.phenotypes import cells as cell_reader
 from metalloy.formats.phenotypes import values
 from metalloy.formats.phenotypes.ids import match_ids, read_sample_list
 from metalloy.formats.phenotypes.table import Column, read_phenotypes
@@ -48,6 +50,8 @@ SAVED = {
     "empty for missing": CLEAN.replace("NA", ""),
     "dot for missing": CLEAN.replace("NA", "."),
     "trailing separators": CLEAN.replace("\n", "\t\n"),
+    "R's row names": '"IID" "sick" "bmi" "site"\n'
+    + "".join(f'"{n}" {row}\n' for n, row in enumerate(quoted(CLEAN, " ").splitlines()[1:], 1)),
     "no last newline": CLEAN.rstrip(),
 }
 
@@ -55,6 +59,35 @@ SAVED = {
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
 def test_files_as_people_save_them(tmp_path, text):
     (tmp_path / "table.txt").write_bytes(text.encode())
+    assert_clean(tmp_path / "table.txt")
+
+
+def test_polars_and_the_row_reader_agree_on_mangled_tables(tmp_path, monkeypatch):
+    def outcome():
+        try:
+            _, lines, text = cell_reader.read_cells(tmp_path / "table.txt", ["IID", "bmi", "site"])
+        except InputError as error:
+            return str(error)
+        return lines.to_list(), text.rows()
+
+    random, texts = np.random.default_rng(0), [*SAVED.values(), CLEAN.replace("\t", " ")]
+    for _ in range(400):
+        text = texts[random.integers(len(texts))]
+        for at in random.integers(len(text) // 3, len(text), random.integers(3)):
+            stray = random.choice(["", '"', " ", "\t", ",", "\n", "$", "#"])
+            text = text[:at] + stray + text[at + random.integers(2) :]
+        (tmp_path / "table.txt").write_bytes(text.encode())
+        monkeypatch.setattr(cell_reader, "_REGULAR_CELLS", int(random.choice([1, 5, 100])))
+        quick = outcome()
+        with monkeypatch.context() as patch:
+            patch.setattr(cell_reader, "_regular_cells", lambda *_: None)
+            assert quick == outcome(), repr(text)
+
+
+@pytest.mark.parametrize("text", [CLEAN, CLEAN.replace("\t", " "), quoted(CLEAN, ",")])
+def test_ordinary_tables_are_not_read_row_by_row(tmp_path, monkeypatch, text):
+    monkeypatch.delattr(cell_reader, "_checked")
+    (tmp_path / "table.txt").write_text(text)
     assert_clean(tmp_path / "table.txt")
 
 
@@ -73,6 +106,11 @@ def test_gzip_workbooks_and_data_frames(tmp_path):
 
     frame = pd.DataFrame(rows, columns=["IID", *NAMES])
     assert_clean(frame)
+    assert_clean(
+        pl.read_csv(
+            CLEAN.encode(), separator="\t", null_values="NA", schema_overrides={"IID": pl.String}
+        )
+    )
     assert_clean(
         frame.set_index("IID").astype({"site": "category", "sick": float, "bmi": "Float64"})
     )
@@ -93,6 +131,7 @@ def test_gzip_workbooks_and_data_frames(tmp_path):
         ("a.tsv", CLEAN.encode("utf-16"), "not UTF-8"),
         ("a.tsv.gz", gzip.compress(CLEAN.encode())[:-9], "cut short"),
         ("a.xlsx", CLEAN.encode(), "not a whole Excel workbook"),
+        ("a.xls", b"\xd0\xcf\x11\xe0", "Save it as .xlsx"),
     ],
 )
 def test_bad_tables_are_refused_with_the_cause(tmp_path, name, content, message):
@@ -101,13 +140,54 @@ def test_bad_tables_are_refused_with_the_cause(tmp_path, name, content, message)
         read_phenotypes(tmp_path / name, NAMES)
 
 
+def test_an_oxford_sample_file_has_a_line_of_types(tmp_path):
+    (tmp_path / "table.sample").write_text(CLEAN.replace("\n", "\n0\tB\tC\tD\n", 1))
+    assert_clean(tmp_path / "table.sample")
+
+
+def test_no_rows_of_a_workbook_are_lost_silently(tmp_path):
+    book = openpyxl.Workbook()
+    for line in CLEAN.splitlines():
+        book.active.append(line.split("\t"))
+    book.save(tmp_path / "whole.xlsx")
+
+    def edited(old, new):
+        with (
+            zipfile.ZipFile(tmp_path / "whole.xlsx") as whole,
+            zipfile.ZipFile(tmp_path / "edited.xlsx", "w") as copy,
+        ):
+            assert old in whole.read("xl/worksheets/sheet1.xml")
+            for name in whole.namelist():
+                copy.writestr(name, whole.read(name).replace(old, new))
+        return tmp_path / "edited.xlsx"
+
+    assert_clean(edited(b'ref="A1:D4"', b'ref="A1:D2"'))
+    with pytest.raises(InputError, match="not a whole Excel workbook"):
+        read_phenotypes(edited(b"</sheetData>", b""), NAMES)
+    with pytest.raises(InputError, match="is not a file"):
+        read_phenotypes(tmp_path / "absent.xlsx", NAMES)
+    book.copy_worksheet(book.active)
+    book.save(tmp_path / "two.xlsx")
+    with pytest.raises(InputError, match="Sheet, Sheet Copy each have the columns"):
+        read_phenotypes(tmp_path / "two.xlsx", NAMES)
+
+
 def column(cells):
     text = pl.Series(cells.split()).replace("NA", None)
     return Column("x", text, "table.tsv", pl.int_range(2, len(text) + 2, eager=True))
 
 
 @pytest.mark.parametrize(
-    "cells", ["1 0 NA", "2 1 -9", "2.0 1.0 -9.0", "Case CONTROL -9", "TRUE false NA", "yes No NA"]
+    "cells",
+    [
+        "1 0 NA",
+        "2 1 -9",
+        "2.0 1.0 -9.0",
+        "1.0E+00 0E-01 NA",
+        "Case CONTROL -9",
+        "TRUE false NA",
+        "yes No NA",
+    ],
 )
 def test_codings_of_status(cells):
     np.testing.assert_array_equal(values.status(column(cells)), [1, 0, np.nan])
@@ -145,6 +225,7 @@ def test_text_covariates_have_their_missing_codes():
     [
         ("1.5 2 <0.1 4", r"'<0.1' \(row 4\)"),
         ("1 2 inf", "'inf'"),
+        ("never never never never 12 3.5 20", "'never'"),
         ("1,234 2,500 12", "'1,234'"),
         ("1,5 2,25 1.234", "'1.234'"),
     ],
@@ -182,7 +263,15 @@ def test_ids_match_as_text_and_never_ambiguously(samples, others, rows):
 
 
 @pytest.mark.parametrize(
-    "text", ["f a\ng b\n", "#FID\tIID\nf\ta\n\ng\tb\n", "FID,IID\r\nf,a\r\ng,b", "a\nb\nb\n"]
+    "text",
+    [
+        "f a\ng b\n",
+        "#FID\tIID\nf\ta\n\ng\tb\n",
+        "FID,IID\r\nf,a\r\ng,b",
+        "a\nb\nb\n",
+        "#IID\tSEX\na\t1\nb\t2\n",
+        "IID,reason\na,related\nb\n",
+    ],
 )
 def test_sample_lists(tmp_path, text):
     (tmp_path / "keep").write_text(text)

@@ -3,17 +3,28 @@
 import csv
 import difflib
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain, compress, islice
 from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
 from metalloy.errors import InputError
-from metalloy.formats.delimited import column_key, find_header, find_layout, has_width, split_rows
-from metalloy.formats.phenotypes.text import text_lines
+from metalloy.formats.delimited import (
+    Layout,
+    column_key,
+    find_header,
+    find_layout,
+    has_width,
+    split_rows,
+)
+from metalloy.formats.phenotypes.text import require_file, text_lines
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,9 +32,14 @@ if TYPE_CHECKING:
 _LAYOUT_ROWS = 100
 # Few enough that their Python strings stay in the processor's cache.
 _BATCH_ROWS = 1_000
+_REGULAR_CELLS = 1_000_000
 
 # Rows with their line numbers.
 _Rows = Iterator[tuple[int, Sequence[str]]]
+# Line numbers with their cells.
+_Batches = Iterator[tuple[pl.Series, pl.DataFrame]]
+# The header, and what reads the columns at given places under given names.
+_Table = tuple[list[str], Callable[[dict[str, int]], _Batches]]
 
 
 class Cells(NamedTuple):
@@ -42,29 +58,36 @@ class MissingColumn(InputError):
 
 
 def read_cells(
-    table: "Path | pd.DataFrame",
+    table: "Path | pd.DataFrame | pl.DataFrame",
     wanted: Sequence[str],
     optional: Sequence[str] = (),
     every_column: bool = False,
 ) -> Cells:
     """The columns under the names asked for, without stray spaces. Empty cells are ""."""
-    if isinstance(table, Path):
-        source = str(table)
-        reader = _workbook_rows if table.suffix.lower() in (".xlsx", ".xlsm") else _text_rows
-        header, rows = reader(table, wanted)
+    source = str(table) if isinstance(table, Path) else "the DataFrame"
+    if not isinstance(table, Path):
+        header, read = _open_frame(table)
+    elif table.suffix.lower() in (".xlsx", ".xlsm"):
+        header, read = _open_workbook(table, wanted)
+    elif table.suffix.lower() in (".xls", ".ods"):
+        raise InputError(f'{table}: this format is not read. Save it as .xlsx or "CSV UTF-8".')
     else:
-        source = "the DataFrame"
-        if any(name is not None and name not in table.columns for name in table.index.names):
-            table = table.reset_index()
-        header = list(map(str, table.columns))
+        header, read = _open_text(table, wanted)
     places = _locate(header, wanted, optional, source)
     if every_column:
         others = [name for at, name in enumerate(header) if name and at not in places.values()]
         places |= _locate(header, others, (), source)
-    lines, text = _collect(rows, places) if isinstance(table, Path) else _frame_cells(table, places)
-    if text.is_empty():
+    batches = list(read(places))
+    if not any(len(lines) for lines, _ in batches):
         raise InputError(f"{source} has a header but no rows.")
-    return Cells(source, lines, text.select(pl.all().str.strip_chars().fill_null("")))
+    lines, cells = zip(*batches, strict=True)
+    return Cells(source, pl.concat(lines), _stripped(pl.concat(cells).fill_null("")))
+
+
+def _stripped(text: pl.DataFrame) -> pl.DataFrame:
+    """Stripping copies a column, which takes longer than finding that it has no spaces."""
+    spaced = text.select(pl.all().str.contains(r"\s").any()).row(0)
+    return text.with_columns(column.str.strip_chars() for column in compress(text, spaced))
 
 
 def _locate(
@@ -85,27 +108,74 @@ def _locate(
     return places
 
 
-def _collect(rows: _Rows, places: dict[str, int]) -> tuple[pl.Series, pl.DataFrame]:
-    """Line numbers and cells."""
+def _collect(rows: _Rows, places: dict[str, int]) -> _Batches:
     schema = dict.fromkeys(places, pl.String)
-    lines: list[int] = []
-    batches = [pl.DataFrame(schema=schema)]
     pick = itemgetter(*places.values(), 0)  # Two or more items, so that it gives a tuple.
     while batch := [(line, pick(row)) for line, row in islice(rows, _BATCH_ROWS)]:
-        numbers, picked = zip(*batch, strict=True)
-        lines += numbers
+        lines, picked = zip(*batch, strict=True)
         columns = zip(places, zip(*picked, strict=True), strict=False)
-        batches.append(pl.DataFrame(dict(columns), schema=schema))
-    return pl.Series(lines, dtype=pl.Int64), pl.concat(batches, rechunk=True)
+        yield pl.Series(lines, dtype=pl.Int64), pl.DataFrame(dict(columns), schema=schema)
 
 
-def _text_rows(path: Path, known: Sequence[str]) -> tuple[list[str], _Rows]:
+def _open_text(path: Path, known: Sequence[str]) -> _Table:
     lines = text_lines(path)
     start = list(islice(lines, _LAYOUT_ROWS))
     layout = find_layout(start, str(path), known)
+    if path.suffix == ".sample":  # Its second line gives the columns' types.
+        layout = replace(layout, header_row=layout.header_row + 1)
+    elif _has_row_names(start[layout.header_row + 1 :], layout):
+        layout = replace(layout, columns=["", *layout.columns])
     body = chain(start[layout.header_row + 1 :], lines)
-    rows = split_rows(body, layout.separator)
-    return layout.columns, _checked(rows, layout.columns, layout.header_row + 1, path)
+
+    def read(places: dict[str, int]) -> _Batches:
+        """By polars while the lines are regular, and then row by row, which is slower."""
+        line = layout.header_row + 1
+        while batch := list(islice(body, _REGULAR_CELLS // len(layout.columns) + 1)):
+            if (cells := _regular_cells(batch, layout, places)) is None:
+                rows = split_rows(chain(batch, body), layout.separator)
+                yield from _collect(_checked(rows, layout.columns, line, path), places)
+            else:
+                yield pl.int_range(line + 1, line + 1 + len(batch), eager=True), cells
+                line += len(batch)
+
+    return layout.columns, read
+
+
+def _has_row_names(lines: list[str], layout: Layout) -> bool:
+    """By default R's write.table starts each row with its number, which has no header."""
+    rows = (row for row in split_rows(lines, layout.separator) if row)
+    filled = False
+    with suppress(csv.Error):
+        for row in rows:
+            if len(row) != len(layout.columns) + 1 or not row[0].isdecimal():
+                return False
+            filled |= bool(row[-1].strip())  # Otherwise the rows just end in a separator.
+    return filled
+
+
+def _regular_cells(lines: list[str], layout: Layout, places: dict[str, int]) -> pl.DataFrame | None:
+    """None unless each line is one row of the header's width, with nothing odd in its quotes."""
+    separator, width = layout.separator or " ", len(layout.columns)
+    # polars pads short rows silently, so a mark ends each line and must land in the next column.
+    text = "".join(lines).removesuffix("\n").replace("\n", f"{separator}$\n") + f"{separator}$\n"
+    if f'{separator} "' in text or (
+        layout.separator is None and any(odd in "\n" + text for odd in ("  ", "\t", "\n "))
+    ):
+        return None
+    try:
+        frame = pl.read_csv(
+            text.encode(),
+            has_header=False,
+            separator=separator,
+            schema=dict.fromkeys(map(str, range(width + 1)), pl.String),
+            columns=sorted({*places.values(), width}),
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    cells = frame.select(**{name: str(place) for name, place in places.items()})
+    first = cells.to_series().str.strip_chars()
+    regular = frame[str(width)].eq_missing("$") & (first.fill_null("") != "")
+    return cells if len(frame) == len(lines) and regular.all() else None
 
 
 def _checked(rows: Iterable[list[str]], header: list[str], line: int, path: Path) -> _Rows:
@@ -129,27 +199,41 @@ def _checked(rows: Iterable[list[str]], header: list[str], line: int, path: Path
         raise InputError(f"{path}, near row {line}: {error}. Check its quotes.") from error
 
 
-def _workbook_rows(path: Path, known: Sequence[str]) -> tuple[list[str], _Rows]:
-    """The rows of the sheet whose header has the most `known` names."""
+def _open_workbook(path: Path, known: Sequence[str]) -> _Table:
     import openpyxl
 
+    require_file(path)
     try:
-        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError) as error:
+        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+            header, body = _best_sheet(book.worksheets, known, path)
+            rows = [(line, row + [""] * (len(header) - len(row))) for line, row in body if any(row)]
+    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError) as error:
         raise InputError(f"{path} is not a whole Excel workbook. Save it again.") from error
+    return header, partial(_collect, iter(rows))
+
+
+def _best_sheet(
+    sheets: Sequence[Any], known: Sequence[str], path: Path
+) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
+    """The header and rows of the sheet whose header has the most `known` names."""
     keys = set(map(column_key, known))
-    tables = []
-    for sheet in book.worksheets:
+    tables, found = {}, {}
+    for sheet in sheets:
+        sheet.reset_dimensions()  # Some writers state too few rows, and the rest would be lost.
         rows = ([_cell_text(cell) for cell in row] for row in sheet.iter_rows(values_only=True))
         start = list(islice(rows, _LAYOUT_ROWS))
         if (place := find_header(start, known)) is not None:
-            tables.append((start[place], enumerate(chain(start[place + 1 :], rows), place + 2)))
+            body = enumerate(chain(start[place + 1 :], rows), place + 2)
+            tables[sheet.title] = start[place], body
+            found[sheet.title] = len(keys.intersection(map(column_key, start[place])))
     if not tables:
         raise InputError(f"{path} has no sheet with a header of two or more columns.")
-    header, body = max(tables, key=lambda table: len(keys.intersection(map(column_key, table[0]))))
-    padded = [(line, row + [""] * (len(header) - len(row))) for line, row in body if any(row)]
-    book.close()
-    return header, iter(padded)
+    if len(complete := [title for title, count in found.items() if count == len(keys)]) > 1:
+        raise InputError(
+            f"{path}: the sheets {', '.join(complete)} each have the columns. Keep one, with all "
+            "the samples."
+        )
+    return tables[max(found, key=found.__getitem__)]
 
 
 def _cell_text(cell: object) -> str:
@@ -157,14 +241,28 @@ def _cell_text(cell: object) -> str:
     return text.removesuffix(".0") if isinstance(cell, float) else text
 
 
-def _frame_cells(frame: "pd.DataFrame", places: dict[str, int]) -> tuple[pl.Series, pl.DataFrame]:
-    cells = {}
-    for name, place in places.items():
-        column = frame.iloc[:, place]
-        floats = column.dtype.kind == "f"
-        text = pl.Series(column if floats else column.astype("string"), nan_to_null=True).cast(
-            pl.String
-        )
-        # pandas turns whole numbers into floats when one is missing.
-        cells[name] = text.str.strip_suffix(".0") if floats else text
-    return pl.int_range(1, len(frame) + 1, eager=True), pl.DataFrame(cells)
+def _open_frame(frame: "pd.DataFrame | pl.DataFrame") -> _Table:
+    if isinstance(frame, pl.DataFrame):
+        column_at = frame.to_series
+    else:
+        if any(name is not None and name not in frame.columns for name in frame.index.names):
+            frame = frame.reset_index()
+        column_at = partial(_pandas_column, frame)
+
+    def read(places: dict[str, int]) -> _Batches:
+        cells = {name: _series_text(column_at(place)) for name, place in places.items()}
+        yield pl.int_range(1, len(frame) + 1, eager=True), pl.DataFrame(cells)
+
+    return list(map(str, frame.columns)), read
+
+
+def _pandas_column(frame: "pd.DataFrame", place: int) -> pl.Series:
+    column = frame.iloc[:, place]
+    return pl.Series(column if column.dtype.kind == "f" else column.astype("string"))
+
+
+def _series_text(column: pl.Series) -> pl.Series:
+    if not column.dtype.is_float():
+        return column.cast(pl.String)
+    # pandas turns whole numbers into floats when one is missing.
+    return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from metalloy.errors import InputError
+from metalloy.formats.delimited import column_key
 from metalloy.formats.phenotypes.text import list_rows
 
 _IID = pl.col("IID")
@@ -54,9 +55,14 @@ def show_ids(ids: pl.DataFrame) -> str:
 
 
 def read_sample_list(path: Path) -> pl.DataFrame:
-    """The IDs in a file with IID, or FID IID and any further fields, on each line."""
-    rows = [row[:2] if len(row) > 1 else [None, row[0]] for row in list_rows(path)]
-    ids = pl.DataFrame(rows, schema={"FID": pl.String, "IID": pl.String}, orient="row")
+    """The IDs in a file with IID, or FID IID and any further fields, on each line.
+
+    Under a header that starts with IID, further fields may follow that too.
+    """
+    rows = list(list_rows(path))
+    iid_first = bool(rows) and column_key(rows[0][0]) == "iid"
+    pairs = [[None, row[0]] if iid_first or len(row) == 1 else row[:2] for row in rows]
+    ids = pl.DataFrame(pairs, schema={"FID": pl.String, "IID": pl.String}, orient="row")
     if 0 < ids["FID"].null_count() < len(ids):
         raise InputError(f"{path} mixes lines of IID with lines of FID IID. Use one form.")
-    return ids.filter(_IID.str.to_uppercase() != "IID").unique(maintain_order=True)
+    return ids.filter(~_IID.str.contains("(?i)^#?IID$")).unique(maintain_order=True)

@@ -13,7 +13,7 @@ from metalloy.formats.phenotypes.cells import Cells, MissingColumn, read_cells
 if TYPE_CHECKING:
     import pandas as pd
 
-_MISSING = ("", ".", "na", "n/a", "nan", "#n/a", "<na>", "null")
+_MISSING = r"(?i)^(\.|na|n/a|nan|#n/a|<na>|null)?$"
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Phenotypes:
 
 
 def read_phenotypes(
-    table: "Path | pd.DataFrame",
+    table: "Path | pd.DataFrame | pl.DataFrame",
     names: Collection[str],
     sample_column: str | None = None,
     every_column: bool = False,
@@ -69,13 +69,15 @@ def read_phenotypes(
     return Phenotypes(cells.source, ids, _columns(cells, names))
 
 
-def read_columns(table: "Path | pd.DataFrame", names: Collection[str]) -> dict[str, Column]:
+def read_columns(
+    table: "Path | pd.DataFrame | pl.DataFrame", names: Collection[str]
+) -> dict[str, Column]:
     """Read the columns `names` of a table that has no sample IDs."""
     return _columns(read_cells(table, list(names)), names)
 
 
 def _columns(cells: Cells, names: Collection[str]) -> dict[str, Column]:
-    text = cells.text.select(pl.when(~pl.all().str.to_lowercase().is_in(_MISSING)).then(pl.all()))
+    text = cells.text.select(pl.when(~pl.all().str.contains(_MISSING)).then(pl.all()))
     return {name: Column(name, text[name], cells.source, cells.lines) for name in names}
 
 
@@ -83,7 +85,7 @@ def _check_ids(ids: pl.DataFrame, column: Column) -> None:
     if (empty := column.text == "").any():
         row = column.lines.filter(empty)[0]
         raise column.error(f"row {row} has no sample ID. Fill it in or delete the row.")
-    if (repeated := ids.is_duplicated()).any():
+    if column.text.n_unique() < len(ids) and (repeated := ids.is_duplicated()).any():
         raise column.error(
             f"sample IDs are repeated: {column.examples(repeated)}. Keep one row per sample."
         )

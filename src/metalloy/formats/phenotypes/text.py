@@ -12,10 +12,14 @@ from metalloy.formats.bgzf import require_complete
 _FIELD_BREAK = re.compile(r"[\s,;]+")
 
 
-def text_lines(path: Path) -> Iterator[str]:
-    """The lines of a UTF-8 file, gzipped if its name says so."""
+def require_file(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"{path} is not a file. Check the path.")
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    """The lines of a UTF-8 file, gzipped if its name says so."""
+    require_file(path)
     require_complete(path)
     opener = gzip.open if path.suffix.lower() in (".gz", ".bgz") else open
     try:
@@ -28,10 +32,10 @@ def text_lines(path: Path) -> Iterator[str]:
 
 
 def list_rows(path: Path) -> Iterator[list[str]]:
-    """The fields of each line that is neither empty nor a comment."""
+    """The fields of each line that is neither empty nor a comment. PLINK's header is kept."""
     for line in text_lines(path):
         line = line.strip()
         fields = line.split("\t") if "\t" in line else _FIELD_BREAK.split(line)
         fields = [bare for field in fields if (bare := field.strip('" '))]
-        if fields and not line.startswith("#"):
+        if fields and (not line.startswith("#") or fields[0].upper() in ("#FID", "#IID")):
             yield fields

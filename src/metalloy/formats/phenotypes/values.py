@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 Floats = NDArray[np.float64]
 
 _MISSING_CODE = "-9"
+_WITH_EXPONENT = r"^-?[0-9]([.,][0-9]+)?e[-+][0-9]+$"
 _NUMERIC_MISSING_CODES = (-9, -99, -999, -9999)
 # Each pair is (control, case).
 _STATUS_CODINGS = (
@@ -50,10 +51,9 @@ def numbers(column: Column, missing_codes: bool = True) -> Floats:
 
 
 def covariate(column: Column) -> Floats | Categories:
-    """Numbers if most cells are, else categories."""
+    """Numbers if most cells or most distinct values are, else categories."""
     parsed = _parse(column)
-    codes = (parsed == -9).sum()
-    if 2 * (parsed.count() - codes) < column.text.count() - codes:
+    if _is_mostly_words(column.text, parsed):
         if column.text.str.contains(r"^[-+]?\d[\d.,' ]*\d$").mean() > 0.5:  # type: ignore[operator]
             raise column.error(
                 f"{column.examples(parsed.is_null())} look like numbers with grouped digits, or "
@@ -62,6 +62,14 @@ def covariate(column: Column) -> Floats | Categories:
         return categories(column)
     advice = "Replace them with numbers or NA, or list the column under `categorical`."
     return _without_missing_codes(_checked_numbers(column, parsed, advice), column)
+
+
+def _is_mostly_words(text: pl.Series, parsed: pl.Series) -> bool:
+    """By distinct values too, or pack-years that are mostly "never" would pass for categories."""
+    if parsed.null_count() == text.null_count():
+        return False
+    words, figures = text.filter(parsed.is_null()).drop_nulls(), parsed.filter(parsed != -9)
+    return len(words) > len(figures) and words.n_unique() >= figures.n_unique()
 
 
 def categories(column: Column) -> Categories:
@@ -120,9 +128,13 @@ def _status_coding(column: Column, labels: pl.Series, seen: set[str]) -> tuple[s
 
 
 def _labels(text: pl.Series) -> pl.Series:
-    """Lower-case text in which 1.0 is 1, and -9 is missing."""
-    labels = text.str.to_lowercase().str.replace(r"^(-?\d+)[.,]0+$", "${1}")
-    return labels.replace(_MISSING_CODE, None)
+    """Lower-case text in which 1.0 and 1E+00 are 1, and -9 is missing."""
+    given = text.drop_nulls().unique()
+    label = pl.lit(given).str.normalize("NFKC").str.to_lowercase()
+    figure = to_number(label, decimal_comma=True).cast(pl.String)
+    label = pl.when(label.str.contains(_WITH_EXPONENT)).then(figure).otherwise(label)
+    labels = pl.select(label.str.replace(r"^(-?\d+)[.,]0+$", "${1}").replace(_MISSING_CODE, None))
+    return text.replace_strict(given, labels.to_series(), default=None, return_dtype=pl.String)
 
 
 def _parse(column: Column) -> pl.Series:
