@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from metalloy import InputError
+from metalloy.cli.main import cli
 from metalloy.formats.tables import read_sidecar
-from tests.support.cohorts import assert_fits, reference_fit, run_assoc, simulate
+from tests.support.cohorts import assert_fits, read, reference_fit, run_assoc, simulate
 
 
 def test_each_removal_is_counted_by_its_reason(tmp_path):
@@ -111,3 +113,20 @@ def test_x_without_any_sex_is_not_silent(tmp_path, caplog):
 def test_impossible_settings_are_refused_before_any_file_is_read(tmp_path, settings):
     with pytest.raises(InputError, match=r"region|`"):
         run_assoc(tmp_path / "absent.bed", tmp_path / "absent.tsv", "disease", **settings)
+
+
+def test_commas_within_a_region_do_not_cut_it_up(tmp_path):
+    data, out = simulate(variants=5), tmp_path / "out.tsv"
+    data.phenotypes.to_csv(tmp_path / "table.csv", index=False)
+    files = ["--genotypes", data.bed(tmp_path / "a.bed"), "--phenotypes", tmp_path / "table.csv"]
+    regions = ["--exclude-regions", "1:5,000,100-5,000,200,1:5,000,300,2"]
+    CliRunner().invoke(
+        cli, list(map(str, ["assoc", *files, *regions, "--trait", "disease", "--out", out]))
+    )
+    assert list(read(out).marker) == ["rs0", "rs4"]
+
+
+def test_an_exclusion_that_matches_nothing_is_not_silent(tmp_path, caplog):
+    data = simulate(variants=2)
+    run_assoc(data.bed(tmp_path / "study.bed"), data.phenotypes, "disease", exclude_regions="6")
+    assert "`exclude_regions` matches no variant" in caplog.text

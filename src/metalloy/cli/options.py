@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 
 import click
 
-from metalloy.settings import available_threads
+from metalloy.settings import available_threads, split_list
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Settings = TypeVar("Settings")
@@ -53,8 +53,8 @@ def _option(field: dataclasses.Field, hint: Any) -> Callable[[Command], Command]
         item = click.types.convert_type(_click_type(typing.get_args(hint)[0]))
 
         def split(context: click.Context, option: click.Parameter, given: Any) -> tuple:
-            words = (word.strip() for text in given or () for word in str(text).split(","))
-            return tuple(item.convert(word, option, context) for word in words if word)
+            words = (word for text in given or () for word in split_list(str(text)))
+            return tuple(item.convert(word, option, context) for word in words)
 
         return click.option(flag, multiple=True, callback=split, metavar="A,B", **common)
     return click.option(flag, type=_click_type(hint), **common)

@@ -5,12 +5,15 @@ Settings are frozen dataclasses that import only the standard library, so `--hel
 
 import dataclasses
 import os
+import re
 import typing
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 from metalloy.errors import InputError
+
+_LIST_ITEM = re.compile(r"(?:[:-]\d{1,3}(?:,\d{3})+\b(?!:)|[^,])+")
 
 
 def setting(default: Any, description: str) -> Any:
@@ -23,6 +26,11 @@ def available_threads() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def split_list(text: str) -> list[str]:
+    """The items between commas, but for the commas of a region like 6:25,000,000-34,000,000."""
+    return [item.strip() for item in _LIST_ITEM.findall(text) if item.strip()]
 
 
 def normalise(settings: Any) -> None:

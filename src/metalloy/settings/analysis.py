@@ -12,7 +12,7 @@ from metalloy.settings import normalise, setting
 from metalloy.settings.terms import settle_terms
 
 _REGION = re.compile(r"([^:\s]+)(?::(\d+)(?:-(\d+))?)?")
-_LAST_POSITION = 2**31 - 1
+_LAST_POSITION = 2**32 - 1
 _MODEL_OF = {
     "time": "cox",
     "entry": "cox",

@@ -15,6 +15,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic_core import ErrorDetails, PydanticCustomError
 from typing_extensions import TypedDict
 
+from metalloy.settings import split_list
 from metalloy.settings.analysis import Cohort, Filters, Trait
 from metalloy.settings.mixed import MixedSettings
 from metalloy.settings.pool import PoolSettings, SummarySettings
@@ -95,9 +96,7 @@ def _in_any_case(choices: tuple[Any, ...], given: Any) -> Any:
 
 def _as_list(split: bool, given: Any) -> Any:
     if isinstance(given, str) and split:
-        # Not at the commas of 7:1,000,000.
-        words = re.split(r"(?<!\d),|,(?!\d{3}\b)", given)
-        return [word.strip() for word in words if word.strip()]
+        return split_list(given)
     return [given] if isinstance(given, str | int | Path) else given
 
 
