@@ -12,7 +12,7 @@ def frame(*rows):
 def test_variant_lists_match_by_the_rules_of_pooling():
     first = frame(("X", 5, "A", "G"), ("1", 9, "A", "T"), ("2", 1, "C", "A"), ("2", 1, "C", "A"))
     other_strand = frame(("1", 9, "T", "A"), ("2", 1, "G", "T"), ("X", 5, "C", "T"))
-    variants, rows, swapped = align([first, other_strand])
-    assert variants["chromosome"].to_list() == ["1", "2", "X"]
+    rows, swapped, complemented = align([first, other_strand])
+    assert complemented.tolist() == [[False, True]] * 3
     assert rows.tolist() == [[1, 0], [-1, 1], [0, 2]]
     assert swapped[:, 1].tolist() == [False, False, True]

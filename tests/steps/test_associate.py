@@ -1,3 +1,4 @@
+import gc
 import json
 import logging
 
@@ -9,7 +10,7 @@ from scipy import stats
 import metalloy
 from metalloy import InputError, Trait
 from metalloy.formats.tables import read_sidecar
-from metalloy.steps import blocks
+from metalloy.steps import blocks, source
 from tests.support.cohorts import COVARIATES, assert_fits, read, reference_fit, run_assoc, simulate
 
 
@@ -196,3 +197,18 @@ def test_mistakes_in_the_call_are_named(data, bed, tmp_path):
     with pytest.raises(InputError, match="No variant is left to test"):
         run_assoc(bed, table, "disease", regions="2")
     assert not list(tmp_path.glob("*out*"))
+
+
+def test_conditioning_lists_the_variants_once_and_leaves_no_file(data, bed, tmp_path, monkeypatch):
+    written, write = [], source.spill_catalogue
+    monkeypatch.setattr(source, "spill_catalogue", lambda *a: written.append(a[1]) or write(*a))
+    traits = ["disease", "died"]
+    metalloy.assoc(bed, data.phenotypes, traits, tmp_path / "{trait}.tsv", condition="rs0")
+    gc.collect()
+    assert len(written) == 1 and not written[0].exists()
+
+
+def test_a_sample_list_is_not_overwritten(data, bed, tmp_path):
+    (keep := tmp_path / "keep").write_text("\n".join(data.phenotypes.IID))
+    with pytest.raises(metalloy.InputError, match="also an input"):
+        metalloy.assoc(bed, data.phenotypes, "disease", keep, keep=keep)

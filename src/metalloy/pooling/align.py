@@ -1,6 +1,7 @@
 """Lists of variants in memory, matched by the rules of pooling."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from metalloy.formats.summaries import identity
 from metalloy.formats.summaries.cells import Column
 from metalloy.formats.summaries.loci import Chromosomes, to_loci
 from metalloy.formats.summaries.rows import Rows
-from metalloy.pooling.codes import Reason
+from metalloy.pooling.codes import COMPLEMENTED, Reason
 from metalloy.pooling.matching import match
 from metalloy.pooling.strands import Survey, judge, survey, unknown_strands
 
@@ -18,10 +19,16 @@ _FREQUENCY = "effect_allele_frequency"
 _IDENTITY = ("chromosome", "base_pair_location", "effect_allele", "other_allele")
 
 
-def align(
-    frames: Sequence[pl.DataFrame],
-) -> tuple[pl.DataFrame, NDArray[np.intp], NDArray[np.bool_]]:
-    """The variants by position; by variant and frame, its row or -1, and whether it is swapped.
+class Alignment(NamedTuple):
+    """Arrays of (variants, frames), with the variants in order of position."""
+
+    rows: NDArray[np.intp]  # in the frame, or -1
+    swapped: NDArray[np.bool_]
+    other_strand: NDArray[np.bool_]
+
+
+def align(frames: Sequence[pl.DataFrame]) -> Alignment:
+    """Which rows of the frames are one variant, and how their alleles relate.
 
     The frames have chromosome, base_pair_location, effect_allele, other_allele, and may have
     effect_allele_frequency. The first frame with a variant gives its alleles. A variant that
@@ -31,11 +38,7 @@ def align(
     wanted = pl.selectors.by_name(*_IDENTITY, _FREQUENCY, require_all=False)
     table = pl.concat([frame.select(wanted) for frame in frames], how="diagonal_relaxed")
     if table.is_empty():
-        return (
-            table.select(_IDENTITY),
-            np.empty((0, cohorts), np.intp),
-            np.empty((0, cohorts), np.bool_),
-        )
+        return Alignment(np.empty((0, cohorts), np.intp), *np.empty((2, 0, cohorts), np.bool_))
     rows = _as_rows(table, sizes)
     counts, reasons = Survey.empty(cohorts), rows["reason"].copy()
     for matched in match(rows, unknown_strands(cohorts)):
@@ -45,8 +48,8 @@ def align(
     blocks = [m.orient(cohorts) for m in match(rows, judge(counts), (distinct, distinct))]
     slots = np.concatenate([block.slots for block in blocks])
     own_rows = np.where(slots >= 0, slots - (np.cumsum(sizes) - sizes), -1)
-    variants = table.select(_IDENTITY)[np.concatenate([block.anchors for block in blocks])]
-    return variants, own_rows, np.concatenate([block.swapped for block in blocks])
+    swapped = np.concatenate([block.swapped for block in blocks])
+    return Alignment(own_rows, swapped, (slots >= 0) & (rows["relation"][slots] & COMPLEMENTED > 0))
 
 
 def _as_rows(table: pl.DataFrame, sizes: list[int]) -> Rows:

@@ -41,7 +41,7 @@ def assoc(
     """
     analyses = set_up(genotypes, phenotypes, trait, **settings)
     outs = output_paths(out, [{"trait": each.name, "cohort": each.cohort} for each in analyses])
-    protect_inputs(outs, analyses, phenotypes)
+    protect_inputs(outs, analyses, phenotypes, settings)
     associate(analyses, outs, threads or available_threads())
     return outs
 
@@ -64,7 +64,7 @@ def joint(
     analyses = set_up(genotypes, phenotypes, trait, **settings)
     names = list(dict.fromkeys(analysis.name for analysis in analyses))
     outs = output_paths(out, [{"trait": name} for name in names])
-    protect_inputs(outs, analyses, phenotypes)
+    protect_inputs(outs, analyses, phenotypes, settings)
     fit_jointly(analyses, dict(zip(names, outs, strict=True)), threads or available_threads())
     return outs
 
@@ -139,9 +139,13 @@ def output_paths(pattern: str | Path, names: Sequence[Mapping[str, str]]) -> lis
 
 
 def protect_inputs(
-    outs: Sequence[Path], analyses: Sequence[Analysis], phenotypes: Phenotypes
+    outs: Sequence[Path],
+    analyses: Sequence[Analysis],
+    phenotypes: Phenotypes,
+    settings: Mapping[str, Any] | None = None,
 ) -> None:
-    tables = phenotypes.values() if isinstance(phenotypes, Mapping) else [phenotypes]
+    tables: list[Any] = [*phenotypes.values()] if isinstance(phenotypes, Mapping) else [phenotypes]
+    tables += [(settings or {}).get(name) for name in ("keep", "remove", "extract", "exclude")]
     inputs = {Path(table).resolve() for table in tables if isinstance(table, str | Path)}
     for source in {analysis.source for analysis in analyses}:
         inputs.update(path.resolve() for path in source.files)

@@ -27,8 +27,8 @@ def associate(analyses: Sequence[Analysis], outs: Sequence[Path], threads: int =
             for analysis, out in zip(analyses, outs, strict=True)
         }
         for source, sharing in by_source(analyses).items():
-            with source.catalogue(threads=threads) as catalogue:
-                unselected = scan({each: tables[each] for each in sharing}, catalogue, threads)
+            catalogue = source.catalogue(threads=threads)
+            unselected = scan({each: tables[each] for each in sharing}, catalogue, threads)
             require_selected(tables[sharing[0]].sidecar, unselected)
     for table in tables.values():
         report_counts(table.path, table.sidecar)

@@ -20,6 +20,8 @@ from metalloy.steps.matching import Matched, Matcher
 from metalloy.steps.qc import Counts, Screened
 from metalloy.steps.results import VARIANT_COLUMNS
 
+_COMPLEMENTS = {"A": "T", "C": "G", "G": "C", "T": "A"}
+
 
 class Aligned(NamedTuple):
     """The variants that some cohort uses, as the first of those cohorts names them.
@@ -87,12 +89,21 @@ class Consortium:
                 counts["other_effect_allele"] += int(dropped.sum())
             used &= ~flipped
         return Aligned(
-            names[numbers[leading, tested]],
+            _as_pooled(names[numbers[leading, tested]], matched.other_strand[tested, leading]),
             [genotypes for genotypes, _ in spread],
             Counts(*np.stack([counts for _, counts in spread], axis=1)),
             used,
             left_out,
         )
+
+
+def _as_pooled(variants: pl.DataFrame, other_strand: NDArray[np.bool_]) -> pl.DataFrame:
+    """Alleles as the meta-analysis has them: in capitals, and on the common strand."""
+    alleles = [variants[name].str.to_uppercase() for name in ("effect_allele", "other_allele")]
+    if other_strand.any():
+        turned = pl.Series(other_strand)
+        alleles = [given.replace(_COMPLEMENTS).zip_with(turned, given) for given in alleles]
+    return variants.with_columns(alleles)
 
 
 def _spread(
@@ -126,7 +137,6 @@ def open_consortium(
     with ExitStack() as stack:
         readers = [stack.enter_context(SharedReader(sharing)) for sharing in groups.values()]
         scans = [
-            stack.enter_context(source.catalogue(stored, threads))
-            for source, stored in zip_longest(groups, catalogues)
+            source.catalogue(stored, threads) for source, stored in zip_longest(groups, catalogues)
         ]
         yield Consortium(analyses, readers, scans)

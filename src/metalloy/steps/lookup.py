@@ -34,7 +34,7 @@ def read_variants(
     if block.variants.is_empty():
         return found
 
-    _, rows, swapped = align([wanted, block.variants.select(IDENTITY)])
+    rows, swapped, _ = align([wanted, block.variants.select(IDENTITY)])
     flipped = swapped[:, 0] != swapped[:, 1]
     usable = (rows >= 0).all(axis=1) & (~flipped | (analyses[0].trait.coding == "additive"))
     (targets, sources), flipped = rows[usable].T, flipped[usable]

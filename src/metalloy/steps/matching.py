@@ -13,7 +13,7 @@ from metalloy.errors import InputError
 from metalloy.formats.chromosomes import sort_by_position
 from metalloy.models.base import Indices
 from metalloy.models.tally import tally
-from metalloy.pooling.align import align
+from metalloy.pooling.align import Alignment, align
 from metalloy.steps.blocks import SharedReader, count_rows
 from metalloy.steps.selection import Selection
 
@@ -27,14 +27,16 @@ _PALINDROMIC = pl.concat_str(IDENTITY[2:]).str.to_uppercase().is_in(["AT", "TA",
 
 
 class Matched(NamedTuple):
-    """Variants in order of position. `rows` and `swapped` are (variants, data sets)."""
+    """Variants in order of position. The arrays are (variants, data sets)."""
 
     catalogues: Sequence[pl.DataFrame]
     rows: Indices  # in each of the catalogues, or -1
     swapped: NDArray[np.bool_]
+    other_strand: NDArray[np.bool_]
 
     def part(self, start: int, stop: int) -> "Matched":
-        return Matched(self.catalogues, self.rows[start:stop], self.swapped[start:stop])
+        own = slice(start, stop)
+        return Matched(self.catalogues, self.rows[own], self.swapped[own], self.other_strand[own])
 
 
 class Window(NamedTuple):
@@ -58,16 +60,16 @@ class Matcher:
         if len(frames) == 1:
             chosen = selection.apply(frames[0], left_out)
             rows = np.arange(len(chosen))[:, np.newaxis]
-            return Matched([chosen], rows, np.zeros(rows.shape, dtype=bool))
+            return Matched([chosen], rows, *np.zeros((2, *rows.shape), dtype=bool))
         frames = [selection.apply(frame, left_out) for frame in frames]
         witnesses = [frame.filter(~covers) for frame in self._witnesses]
-        rows, swapped = _align(frames, witnesses)
-        if (rows >= 0).sum() < sum(map(len, frames)):
+        found = _align(frames, witnesses)
+        if (found.rows >= 0).sum() < sum(map(len, frames)):
             # In a file of mixed strands, only frequencies can place A/T and C/G variants.
             with_frequency = map(_with_frequency, frames, self._readers)
-            rows, swapped = _align(list(with_frequency), witnesses)
-        left_out["not_aligned"] += sum(map(len, frames)) - int((rows >= 0).sum())
-        return Matched(frames, rows, swapped)
+            found = _align(list(with_frequency), witnesses)
+        left_out["not_aligned"] += sum(map(len, frames)) - int((found.rows >= 0).sum())
+        return Matched(frames, *found)
 
     @cached_property
     def _witnesses(self) -> list[pl.DataFrame]:
@@ -138,18 +140,16 @@ def _require_one_build(
         )
 
 
-def _align(
-    frames: Sequence[pl.DataFrame], witnesses: Sequence[pl.DataFrame]
-) -> tuple[Indices, NDArray[np.bool_]]:
+def _align(frames: Sequence[pl.DataFrame], witnesses: Sequence[pl.DataFrame]) -> Alignment:
     columns = pl.selectors.by_name(*IDENTITY, "effect_allele_frequency", require_all=False)
     extended = [
         pl.concat([frame.select(columns), witness], how="diagonal")
         for frame, witness in zip(frames, witnesses, strict=True)
     ]
-    _, rows, swapped = align(extended)
+    rows, swapped, other_strand = align(extended)
     rows = np.where(rows < np.array(list(map(len, frames))), rows, -1)
     in_window = (rows >= 0).any(axis=1)
-    return rows[in_window], swapped[in_window]
+    return Alignment(rows[in_window], swapped[in_window], other_strand[in_window])
 
 
 def _with_frequency(frame: pl.DataFrame, reader: SharedReader) -> pl.DataFrame:

@@ -1,9 +1,9 @@
 """A genotype data set as the settings name it, and its catalogue of variants."""
 
 import hashlib
+import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import weakref
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Literal
 import polars as pl
 
 from metalloy import __version__
-from metalloy.formats.genotypes import GenotypeSet, open_genotypes, scan_catalogue, write_catalogue
+from metalloy.formats.genotypes import GenotypeSet, open_genotypes, scan_catalogue, spill_catalogue
 from metalloy.formats.genotypes.paths import genotype_paths, input_files
 from metalloy.settings.analysis import Cohort
 
@@ -56,13 +56,17 @@ class Source:
         facts = (__version__, self._stamps, self.field, self.ref_last)
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
 
-    @contextmanager
-    def catalogue(self, stored: Path | None = None, threads: int = 1) -> Iterator[pl.LazyFrame]:
-        """The `stored` catalogue, or a temporary one. On disk, its size costs no memory."""
-        if stored:
-            yield scan_catalogue(stored)
-            return
-        with tempfile.TemporaryDirectory(prefix="metalloy-") as folder:
-            path = Path(folder) / "catalogue.parquet"
-            write_catalogue(self.data, path, threads)
-            yield scan_catalogue(path)
+    def catalogue(self, stored: Path | None = None, threads: int = 1) -> pl.LazyFrame:
+        """The `stored` catalogue, or one that is made once and lasts as long as this object.
+
+        On disk, its size costs no memory.
+        """
+        if not stored and not self._spilled:
+            folder = Path(tempfile.mkdtemp(prefix="metalloy-"))
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            self._spilled.extend(spill_catalogue(self.data, folder, threads))
+        return scan_catalogue(stored or self._spilled)
+
+    @cached_property
+    def _spilled(self) -> list[Path]:
+        return []

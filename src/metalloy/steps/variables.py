@@ -144,8 +144,7 @@ class Variables:
 
 def _condition_rows(trait: Trait, source: Source) -> pl.DataFrame:
     """The catalogue's rows of the variants to adjust for: every ALT of a site that is named."""
-    with source.catalogue() as catalogue:
-        rows = catalogue.filter(is_named(trait.condition)).collect()
+    rows = source.catalogue().filter(is_named(trait.condition)).collect()
     for name in trait.condition:
         sites = rows.filter(is_named([name])).n_unique(["chromosome", "base_pair_location"])
         if sites != 1:

@@ -12,7 +12,8 @@ import polars as pl
 from metalloy.errors import InputError
 from metalloy.formats.chromosomes import sort_by_position
 from metalloy.pooling.align import align
-from metalloy.report.results import reading, scan_result
+from metalloy.pooling.terms import TESTS
+from metalloy.report.results import header_of, reading, scan_result
 from metalloy.settings.mixed import MixedSettings
 from metalloy.steps.analysis import Analysis, by_source
 from metalloy.steps.results import VARIANT_COLUMNS
@@ -67,7 +68,10 @@ def _hits(meta: Any, settings: MixedSettings) -> tuple[pl.DataFrame, dict[str, i
             "`variants` (--variants)."
         )
     with reading(meta):
-        table = scan_result(meta, (*VARIANT_COLUMNS, _STRENGTH), "pool")
+        # A hit of any test counts, and ranks by its strongest.
+        tests = [_STRENGTH, *(name for name in header_of(meta) if name in TESTS.values())]
+        table = scan_result(meta, (*VARIANT_COLUMNS, *tests), "pool")
+        table = table.select(*VARIANT_COLUMNS, pl.max_horizontal(tests))
         hits = table.filter(pl.col(_STRENGTH) >= settings.threshold).collect()
     strongest = hits.sort(_STRENGTH, descending=True, maintain_order=True).head(settings.max_hits)
     if len(strongest) < len(hits):
@@ -83,12 +87,12 @@ def _from_genotypes(
     analyses: Sequence[Analysis], named: pl.Expr, catalogues: Sequence[Path]
 ) -> pl.DataFrame:
     """Each named variant once, as the first data set that has it gives it."""
-    frames = []
-    for source, stored in zip_longest(by_source(analyses), catalogues):
-        with source.catalogue(stored, 1) as catalogue:
-            frames.append(catalogue.filter(named).select(VARIANT_COLUMNS).collect())
+    frames = [
+        source.catalogue(stored).filter(named).select(VARIANT_COLUMNS).collect()
+        for source, stored in zip_longest(by_source(analyses), catalogues)
+    ]
     if not any(map(len, frames)):
         return frames[0]
-    _, rows, _ = align(frames)
+    rows = align(frames).rows
     first = np.argmax(rows >= 0, axis=1)
     return pl.concat(frame[rows[first == k, k]] for k, frame in enumerate(frames))
