@@ -101,3 +101,21 @@ def test_a_late_cohort_changes_no_other_digest(bed, table, tmp_path):
         east.source,
         east.trait,
     )
+
+
+def test_a_row_of_a_shared_table_belongs_to_one_cohort(bed, table, tmp_path):
+    same_ids = simulate(seed=1).bed(tmp_path / "other.bed")
+    with pytest.raises(InputError, match=r"450 samples of the DataFrame.*in both first and second"):
+        prepare({"first": Cohort(bed, table), "second": Cohort(same_ids, table)}, DISEASE)
+    own_tables = {"first": Cohort(bed, table), "second": Cohort(same_ids, table.copy())}
+    assert len(prepare(own_tables, DISEASE).analyses) == 2
+
+
+def test_a_file_that_would_reveal_the_genotypes_of_a_few_is_named(bed, table, caplog):
+    by_site(bed, table)
+    assert "Do not share" not in caplog.text
+    table.loc[table.index[table.site == "west"], "disease"] = 0
+    table.loc[table.index[table.site == "west"][:2], "disease"] = 1
+    by_site(bed, table)
+    [warning] = [message for message in caplog.messages if "Do not share" in message]
+    assert "disease in west" in warning and "only 2 samples" in warning

@@ -5,12 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import chain, product
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from metalloy.errors import InputError
 from metalloy.formats.phenotypes.table import Phenotypes, read_phenotypes
+from metalloy.models.base import Indices
 from metalloy.settings.analysis import Cohort, Filters, Trait
 from metalloy.steps.analysis import Analysis
 from metalloy.steps.roster import Roster, rosters
@@ -74,16 +77,27 @@ def enrol(
     """Join each entry of `cohorts` to its phenotype table, of which its `columns` are read."""
     shared = cache(lambda source: source)  # Equal sources become one object, opened once.
     names: dict[str, str] = {}
-    owners: dict[tuple, np.ndarray] = {}
+    # The cohort of each sample, for each genotype data set and each phenotype table.
+    owners: dict[object, np.ndarray] = {}
+    held = None
     for name, cohort in cohorts.items():
-        source = shared(Source.of(cohort))
+        source, given = shared(Source.of(cohort)), cohort.phenotypes
+        files = frozenset(path.resolve() for path in source.paths)
+        origin = given.resolve() if isinstance(given, Path) else id(given)
         wanted = [*columns[name], *filter(None, (cohort.cohort_column, cohort.sex_column))]
-        table = read_phenotypes(cohort.phenotypes, wanted, cohort.sample_column, every_column)
+        if (request := (origin, wanted, cohort.sample_column)) != held:
+            held = request
+            table = read_phenotypes(given, wanted, cohort.sample_column, every_column)
         members = rosters(name, cohort, source, table)
-        owner = owners.setdefault(source.paths, np.full(len(source.data.samples), "", object))
         for roster in members:
             _claim_name(roster.name, names)
-            _claim_samples(roster, owner, source)
+            for key, label, ids, rows in (
+                (files, source, source.data.samples, roster.samples),
+                (origin, table.source, table.ids, roster.rows),
+            ):
+                if key not in owners:
+                    owners[key] = np.full(len(ids), "", object)
+                _claim_samples(roster.name, rows, owners[key], ids["IID"], str(label))
         yield name, source, table, members
 
 
@@ -128,14 +142,14 @@ def _claim_name(name: str, names: dict[str, str]) -> None:
     names[name.casefold()] = name
 
 
-def _claim_samples(roster: Roster, owner: np.ndarray, source: Source) -> None:
-    if len(taken := roster.samples[owner[roster.samples] != ""]):
-        sample = source.data.samples["IID"][int(taken[0])]
+def _claim_samples(name: str, rows: Indices, owner: np.ndarray, ids: pl.Series, file: str) -> None:
+    if len(taken := rows[owner[rows] != ""]):
         raise InputError(
-            f"{len(taken)} samples of {source}, such as {sample!r}, are in both {owner[taken[0]]} "
-            f"and {roster.name}, and would count twice. Keep each sample in one cohort."
+            f"{len(taken)} samples of {file}, such as {ids[int(taken[0])]!r}, are in both "
+            f"{owner[taken[0]]} and {name}, and would count twice. Keep each sample in one cohort. "
+            "If cohorts use the same IDs for different people, give each its own files."
         )
-    owner[roster.samples] = roster.name
+    owner[rows] = name
 
 
 def _report(study: Study) -> None:
@@ -157,3 +171,21 @@ def _report(study: Study) -> None:
         log.info("%s: %s%s.", analysis, counts, left_out and f"; left out: {left_out}")
         for name, reason in analysis.dropped_covariates.items():
             log.warning("%s: the covariate %s is %s, and is dropped.", analysis, name, reason)
+        if (fewest := _smallest_group(analysis)) < analysis.filters.min_mac:
+            log.warning(
+                "%s: a group of cases, controls, events or an interaction's level has only %d "
+                "samples, whose genotypes the scores reveal. Do not share this summary file.",
+                *(analysis, fewest),
+            )
+
+
+def _smallest_group(analysis: Analysis) -> int:
+    """The fewest samples over whom a column of the summary file sums the genotypes."""
+    sizes = [analysis.n_cases or analysis.n]
+    if analysis.trait.model == "logistic":
+        sizes.append(analysis.n - sizes[0])
+    if analysis.modifiers is not None:
+        for column in analysis.modifiers.T:
+            if len(counts := np.unique(column, return_counts=True)[1]) == 2:
+                sizes.append(counts.min())
+    return min(sizes)
