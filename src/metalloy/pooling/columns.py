@@ -14,7 +14,8 @@ from metalloy.pooling.estimates import Estimates, Result
 from metalloy.pooling.fixed import inverse_variance, standardised
 from metalloy.pooling.overlap import correlated_random_effects, correlated_subgroups
 from metalloy.pooling.pvalues import LN10, normal_neg_log10_p, z_from_neg_log10_p
-from metalloy.pooling.random_effects import Random, han_eskin, random_effects
+from metalloy.pooling.random_effects import Random, random_effects
+from metalloy.pooling.re2 import han_eskin
 from metalloy.pooling.totals import totals
 from metalloy.settings.pool import PoolSettings
 
@@ -98,8 +99,12 @@ class Method:
             columns |= dict.fromkeys(on_effects, np.full(len(block), np.nan))
             columns["z"] = result.beta / result.standard_error
         if self.settings.re2:
-            statistic, neg_log10_p = han_eskin(estimates.beta, estimates.standard_error)
-            columns |= {"re2_statistic": statistic, "re2_p_value": _p(neg_log10_p)}
+            any_effect = han_eskin(estimates.beta, estimates.standard_error)
+            columns |= {
+                "re2_statistic": any_effect.statistic,
+                "re2_p_value": _p(any_effect.neg_log10_p),
+                "re2_asymptotic_p_value": _p(any_effect.asymptotic_neg_log10_p),
+            }
         if self.groups:
             columns |= self._subgroups(estimates)
         if self.settings.leave_one_out:

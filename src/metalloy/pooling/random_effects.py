@@ -9,11 +9,7 @@ from numpy.typing import ArrayLike
 from metalloy.jit import kernel
 from metalloy.models.base import Floats
 from metalloy.pooling.fixed import as_tables, inverse_variance, weighted_mean
-from metalloy.pooling.pvalues import (
-    LN10,
-    chi_square_neg_log10_p,
-    t_neg_log10_p,
-)
+from metalloy.pooling.pvalues import t_neg_log10_p
 
 _METHODS = ("dl", "reml", "ml", "pm")
 _DL, _REML, _ML, _PAULE_MANDEL = range(len(_METHODS))
@@ -54,21 +50,6 @@ def random_effects(
     alone = np.isnan(df)
     neg_log10_p = np.where(alone, mean.neg_log10_p, t_neg_log10_p(mean.beta / error, df))
     return Random(mean.beta, np.where(alone, mean.standard_error, error), neg_log10_p, tau2)
-
-
-def han_eskin(beta: ArrayLike, standard_error: ArrayLike) -> tuple[Floats, Floats]:
-    """RE2: the likelihood-ratio statistic against no effect in any cohort, and its -log10 p.
-
-    The p-value is the asymptotic one, from an even mixture of chi-squares with 1 and 2 df.
-    """
-    effects, errors = as_tables(beta, standard_error)
-    tau2 = between_variance(effects, errors, "ml")
-    mean = inverse_variance(effects, errors, tau2)
-    gains = (effects / errors) ** 2 - np.log1p(tau2[:, None] / errors**2)
-    statistic = np.maximum(np.nansum(gains, axis=1) - mean.q, 0.0)
-    one, two = (chi_square_neg_log10_p(statistic, df) for df in (1, 2))
-    mixture = (math.log(2) - np.logaddexp(-LN10 * one, -LN10 * two)) / LN10
-    return statistic, np.where(mean.n_cohorts > 1, mixture, one)
 
 
 @kernel(allocates=False)

@@ -53,7 +53,7 @@ def test_re2_is_the_likelihood_ratio_of_metafor(tmp_path):
     statistic = METAFOR["re2_statistic"].to_numpy()
     assert_allclose(meta["re2_statistic"], statistic, rtol=1e-6)
     mixture = (stats.chi2.sf(statistic, 1) + stats.chi2.sf(statistic, 2)) / 2
-    assert_allclose(meta["re2_p_value"], mixture, rtol=1e-5, atol=1e-300)
+    assert_allclose(meta["re2_asymptotic_p_value"], mixture, rtol=1e-5, atol=1e-300)
 
 
 def test_given_correlations_match_generalised_least_squares_in_metafor(tmp_path):
