@@ -1,4 +1,6 @@
+import contextlib
 import gzip
+import re
 import shutil
 from pathlib import Path
 
@@ -172,6 +174,29 @@ def test_overlap_restores_the_null_variance():
     result = table(f"OVERLAP ON\nZCUTOFF 1\n{BOTH}ANALYZE\n")
     assert result.Zscore.astype(float).var() == pytest.approx(1, abs=0.06)
     assert float(result.N.iloc[0]) == pytest.approx(2000, rel=0.04)
+
+
+def test_odds_ratios_without_their_log_are_refused():
+    rows = [f"rs{i} A G {0.8 + i / 100} 0.3 1500" for i in range(40)]
+    save("a.txt", rows, "MARKER ALLELE1 ALLELE2 OR PVALUE N")
+    with pytest.raises(metalloy.InputError, match=r"EFFECT log\(OR\)"):
+        run("EFFECT OR\nPROCESS a.txt\nANALYZE")
+
+
+def test_damaged_scripts_run_or_are_refused():
+    rng = np.random.default_rng(0)
+    script = (
+        "SCHEME STDERR\nTRACKPOSITIONS ON\nGENOMICCONTROL 1.1\nCUSTOMVARIABLE T\nLABEL T AS N\n"
+        f"ADDFILTER INFO > 0.3\nEFFECT EFFECT\nOUTFILE o .tbl\n{BOTH}ANALYZE HETEROGENEITY"
+    )
+    noise, ran = ['""', '"', "0", "-1", "nan", "1e308", "#", "\n", "log(", "a=b,", "N", "ON", ""], 0
+    for _ in range(100):
+        words = re.split(r"(\s)", script)
+        words[rng.integers(len(words))] += str(rng.choice(noise))
+        words[rng.integers(len(words))] = f" {rng.choice(noise)} "
+        with contextlib.suppress(metalloy.InputError):
+            ran += len(run("".join(words)))
+    assert 0 < ran < 100
 
 
 @pytest.mark.parametrize(

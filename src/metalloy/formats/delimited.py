@@ -38,7 +38,9 @@ def find_layout(lines: Sequence[str], source: str, known: Collection[str] = ()) 
             body = [row for row in rows[header_row + 1 :] if any(row)]
             commas = any(re.match(DECIMAL_COMMA, cell) for row in body for cell in row)
             fit = sum(has_width(row, len(columns)) for row in body) / max(len(body), 1)
-            merit = (len(keys.intersection(map(column_key, columns))), round(fit, 1))
+            named = len(keys.intersection(map(column_key, columns)))
+            # Splitting "Effect allele" at its blank finds one more name, but fits no row.
+            merit = (named > 0 and fit > 0.5, named, round(fit, 1))
             candidates.append((merit, Layout(header_row, separator, columns, commas)))
     if not candidates:
         cause = "has no header of two or more columns" if "".join(lines).strip() else "is empty"

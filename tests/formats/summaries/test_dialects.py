@@ -126,8 +126,14 @@ SAVED = {
     "comments": "# made by\tsome tool\n" * 200 + TEXT + "# done\n",
     "empty rows": TEXT.replace("\n", "\n\n" + "\t" * 9 + "\n"),
     "empty columns": TEXT.replace("\n", "\t\t\n"),
+    "names in words": FRAME.rename(
+        {"EA": "Effect allele", "NEA": "Other allele", "SE": "Standard error", "P": "P value"}
+    ).write_csv(separator="\t"),
     "lower case": HEADER.lower() + "\n" + BODY,
     "no last line end": TEXT.rstrip(),
+    "R's row names": "".join(
+        [f"{HEADER}\n", *(f'"{i + 1}"\t{row}\n' for i, row in enumerate(BODY.splitlines()))]
+    ).replace("\t", " "),
     "header repeated": TEXT + HEADER + "\n",
     "gzip": gzip.compress(TEXT[:500].encode()) + gzip.compress(TEXT[500:].encode()),
     "bgzip": b"".join([*bgzf.compress(TEXT.encode()), bgzf.END_MARKER]),
@@ -175,12 +181,29 @@ def test_bare_allele_headers_are_announced_and_can_be_set(tmp_path, caplog):
         (table("v 1 0.25 A G .2 99 .5 .1 NA"), "line 2: the position 0.25"),
         (table("v 1 9 A G .2 99 NA .1 NA"), r"nothing to pool \(1 missing_effect\)"),
         (FRAME.with_columns(Effect=pl.col("BETA").exp()).drop("BETA"), "like an odds ratio"),
-        (FRAME.with_columns(pl.col("EAF") * 100), "not per cent"),
+        (cohorts(1, 300)[0].with_columns(pl.col("BETA").exp()), "BETA is always positive"),
+        (FRAME.rename({"BETA": "OR"}), "OR is often negative"),
+        (FRAME.with_columns(P=-pl.col("P").log10() + 0.3).drop("SE"), "neg_log_10_p_value=P"),
+        (FRAME.head(5).with_columns(pl.col("EAF") * 100), "not per cent"),
     ],
 )
 def test_what_cannot_be_read_for_sure_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         run(tmp_path, text)
+
+
+def test_odds_ratios_are_no_signs_for_sample_size_weighting(tmp_path):
+    ratios = FRAME.with_columns(Effect=pl.col("BETA").exp()).drop("BETA")
+    with pytest.raises(InputError, match="like an odds ratio"):
+        run(tmp_path, ratios, scheme="sample_size")
+    result = run(tmp_path, ratios, scheme="sample_size", each={"a": {"columns": "or=Effect"}})
+    assert (result.meta["z"] < 0).sum() == (FRAME["BETA"] < 0).sum()
+
+
+def test_frequencies_of_cases_and_controls_are_averaged(tmp_path):
+    header = "ID A1 A2 FCAS FCON BETA SE NCAS NCON NEFFDIV2"
+    row = run(tmp_path, table("v A G .4 .2 .5 .1 100 300 140", header=header)).row("v")
+    assert (row["effect_allele_frequency"], row["n"], row["n_effective"]) == (0.25, 400, 280)
 
 
 def test_ragged_rows_can_be_skipped_or_padded(tmp_path):

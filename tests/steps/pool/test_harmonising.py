@@ -307,9 +307,36 @@ def test_a_repeated_row_counts_once_and_conflicting_rows_not_at_all(tmp_path):
 def test_the_same_file_twice_is_refused_under_any_name(tmp_path):
     with pytest.raises(InputError, match="are the same file"):
         run(tmp_path, A, B, gzip.compress(A.write_csv().encode()))
+    with pytest.raises(InputError, match="are the same file"):
+        run(tmp_path, A, B, A.sort("P"))
     (tmp_path / "link").symlink_to(tmp_path / "a")
     with pytest.raises(InputError, match="are the same file"):
         run(tmp_path, tmp_path / "a", tmp_path / "link")
+
+
+@pytest.mark.parametrize("rows", [1, 2, 4])
+def test_small_files_that_are_merely_alike_are_pooled(tmp_path, rows):
+    first = A.filter(~IS_PALINDROME).head(rows)
+    alike = (swapped(first), first.with_columns(SE=0.5), first.with_columns(-pl.col("BETA")))
+    assert run(tmp_path, first, *alike).meta["n_cohorts"].to_list() == [4] * rows
+
+
+def test_files_that_match_no_other_are_named(tmp_path, caplog):
+    by_id = C.drop("CHR", "BP").with_columns(SNP="AX-" + pl.col("SNP"))
+    with pytest.raises(InputError, match="c has no positions, and hardly any of its IDs"):
+        run(tmp_path, A, B, by_id)
+    assert run(tmp_path, A, B, by_id, check_builds=False).meta["n_cohorts"].max() == 2
+    assert "Hardly any variant of c is" in caplog.text
+    run(tmp_path, A.filter(CHR="1"), B.filter(CHR="2"))
+    assert "Hardly any variant of a, b is" in caplog.text
+
+
+def test_a_table_of_alleles_saves_files_whose_minor_alleles_differ(tmp_path, caplog):
+    files = (A.drop("NEA"), swapped(B, EVERY_THIRD).drop("NEA"))
+    assert "other_allele_unknown" in run(tmp_path, *files).facts["dropped"]
+    assert "Supply it with --frequencies" in caplog.text
+    cohorts(absent=0)[0].write_csv(tmp_path / "alleles.csv")
+    assert not run(tmp_path, *files, frequencies=tmp_path / "alleles.csv").facts["dropped"]
 
 
 def test_missing_empty_and_truncated_files_are_refused(tmp_path):
@@ -321,6 +348,7 @@ def test_missing_empty_and_truncated_files_are_refused(tmp_path):
         "no rows after the header": [table()],
         "truncated": [
             whole_lines + b"rs1\t1\t10",
+            whole_lines[:-12],
             gzip.compress(text)[:-300],
             b"".join(bgzf.compress(whole_lines)),
             pyarrow.compress(text, "zstd", asbytes=True)[:-300],
@@ -349,6 +377,8 @@ def test_linear_scale_effects_are_converted_with_the_case_fraction(tmp_path, cap
         run(tmp_path, logistic, each={"a": {"case_fraction": 0.1}}).row("v")["standard_error"]
         == 0.1
     )
+    run(tmp_path, bolt, table("v 1 10 A G .5 NA .1", header="SNP CHR BP EA NEA BETA OR SE"))
+    assert "--case-fraction" not in caplog.text
     run(tmp_path, bolt, logistic)
     assert "--case-fraction a=SHARE" in caplog.text
 

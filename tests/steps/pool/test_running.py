@@ -168,5 +168,7 @@ def test_sizes_beyond_the_limits_are_refused(tmp_path):
         run(tmp_path, table(*(f"v 1 1 A I{k} .2 99 .1 .1 NA" for k in range(1100))))
     with pytest.raises(InputError, match="line 2: the position 3000000000 is not"):
         run(tmp_path, table("v 1 3000000000 A G .2 99 .1 .1 NA"))
+    with pytest.raises(InputError, match="5,001 columns"):
+        run(tmp_path, table("1 " * 5001, header="EA " * 5001))
     with pytest.raises(InputError, match="a line is longer than 2 MB"):
         run(tmp_path, table(f"v 1 1 A {'G' * 3_000_000} .2 99 .1 .1 NA"))

@@ -42,7 +42,7 @@ class _Words:
 
     def take(self, what: str) -> str:
         # A column may be named #CHROM, so here only a lone # starts a comment.
-        if not self.left or self.left[0] == "#":
+        if not self.left or self.left[0] in ("#", ""):
             raise _MistakeError(f"needs {what}.")
         return self.left.pop(0)
 
@@ -197,7 +197,7 @@ class _Reader:
         self._analysis.min_weight = words.number(0)
 
     def _genomic_control(self, words: _Words) -> None:
-        if words.more and not words.left[0][0].isalpha():
+        if words.more and not words.left[0][:1].isalpha():
             self._input.genomic_control = words.number(0)
         elif (choice := words.choose("ON", "OFF", "LIST")) == "LIST":
             self._input.genomic_control = Path(words.take("a file of marker names"))

@@ -52,6 +52,9 @@ class Column:
     def first_bytes(self) -> Bytes:
         return self.data[self._spans()[:, 0] + 1]
 
+    def lengths(self) -> Offsets:
+        return np.diff(self._spans())[:, 0] - 1
+
     def alleles(self, keep_case: bool = False) -> NDArray[np.uint32]:
         out = np.empty(self.rows, np.uint32)
         kernels.read_alleles(*self._cells, keep_case, out)

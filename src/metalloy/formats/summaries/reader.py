@@ -3,13 +3,13 @@
 import re
 
 import numpy as np
-from isal import isal_zlib
 
 from metalloy.errors import InputError
 from metalloy.formats.summaries.fasta import Genome
 from metalloy.formats.summaries.line_kernels import PADDING
 from metalloy.formats.summaries.loci import Chromosomes
 from metalloy.formats.summaries.mapping import column_index
+from metalloy.formats.summaries.plausibility import refuse_mislabelled_effects
 from metalloy.formats.summaries.rows import SCORES, Rows
 from metalloy.formats.summaries.statistics import Statistics, is_absent
 from metalloy.formats.summaries.table import Batch, SummaryTable
@@ -54,9 +54,10 @@ class SummaryReader(VariantReader):
             column_index(header, table.headers, table.label)
         _require_statistics(table, pooling)
         self.tally = Tally(exact=pooling.genomic_control in ("cohorts", "both"))
-        # Of the rows' IDs, alleles and effects, so it is the same however the file is packed.
+        # A sum over the rows, so it is the same however the file is packed or sorted.
         self.checksum: int | None = None
         self.coding = "additive"
+        self.shows_cases = False
         # Whether the file has no standard errors; None until it has shown an effect.
         self.derives_errors: bool | None = None
         self.unfiltered: set[str] = set()
@@ -69,11 +70,13 @@ class SummaryReader(VariantReader):
     def _add_numbers(self, rows: Rows, batch: Batch, statistics: Statistics) -> None:
         self._drop_other_rows(rows, batch)
         by_size = self._pooling.scheme == "sample_size"
+        if self.checksum is None:
+            refuse_mislabelled_effects(batch)
+            self.shows_cases = bool(
+                np.any(np.fmax(batch.numbers("odds_ratio"), statistics.n_cases) > 0)
+            )
         numbers = {"z": statistics.z} if by_size else self._estimates(rows, batch, statistics)
-        lead = np.ascontiguousarray(next(iter(numbers.values())))
-        of_text, of_effects = divmod(self.checksum or 0, 1 << 32)
-        of_text = isal_zlib.crc32(rows.text[:-PADDING].data, of_text)
-        self.checksum = of_text << 32 | isal_zlib.crc32(lead.data, of_effects)
+        self.checksum = ((self.checksum or 0) + _checksum(rows, numbers)) % 2**64
         if by_size:
             drop(rows, ~(np.abs(statistics.z) < _HUGE), Reason.MISSING_Z)
             drop(rows, np.isnan(np.fmax(statistics.n, statistics.n_effective)), Reason.MISSING_N)
@@ -116,8 +119,6 @@ class SummaryReader(VariantReader):
     def _estimates(self, rows: Rows, batch: Batch, statistics: Statistics) -> dict[str, Floats]:
         beta, error = statistics.beta, statistics.stated_error
         has_effect = np.abs(beta) < _HUGE
-        if self.checksum is None:
-            statistics.refuse_ratios_as_effects()
         if self.derives_errors is None and (shown := has_effect & (rows["reason"] == 0)).any():
             self.derives_errors = bool(np.isnan(error[shown]).all())
         if self._settings.se_from_p:
@@ -160,6 +161,14 @@ class SummaryReader(VariantReader):
         factors = {name: (sign * factor) ** power for name, power in UNIT_POWERS.items()}
         factors |= {"standard_error": factor, "z": sign}
         return {name: x if factors[name] == 1 else x * factors[name] for name, x in numbers.items()}
+
+
+def _checksum(rows: Rows, numbers: dict[str, Floats]) -> int:
+    """Of the rows' effects, errors and labels, in any order. Sums wrap around."""
+    effect, *error = (np.ascontiguousarray(x).view(np.uint64) for x in list(numbers.values())[:2])
+    # The shift keeps the signs from cancelling in pairs.
+    of_numbers = int(((effect >> 20) * rows["effect"]).sum()) + sum(int(x.sum()) for x in error)
+    return of_numbers + (int(rows.text[:-PADDING].sum(dtype=np.uint8)) << 56)
 
 
 def _masked(numbers: dict[str, Floats], valid: Mask) -> dict[str, Floats]:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from metalloy.errors import InputError
+from metalloy.formats.summaries import plausibility
 from metalloy.formats.summaries.table import Batch
 from metalloy.models.base import Floats
 from metalloy.pooling.pvalues import LN10, z_from_neg_log10_p
@@ -17,8 +17,6 @@ _Z_OF_95_PER_CENT = 1.959963984540054
 _TINY_LOG = -600.0
 _LEAST_FLOAT = -math.log10(5e-324)
 _ROUNDED_ZERO = re.compile(r"0?[.,](00+)")
-# Rows that it takes to say what a column's numbers are like.
-_ENOUGH = 20
 
 
 class Statistics:
@@ -56,17 +54,6 @@ class Statistics:
         z = self._or_bound(_first_known(self._number("z"), self.z_of_p), sign=1.0)
         return np.abs(self.beta / z)
 
-    def refuse_ratios_as_effects(self) -> None:
-        """Some tools put odds ratios under a header such as Effect."""
-        table, known = self._batch.table, self.beta[~np.isnan(self.beta)]
-        header = table.mapping().get("beta", "beta")
-        guessed = "beta" not in header.lower() and not table.settings.columns
-        if guessed and len(known) >= _ENOUGH and known.min() > 0 and 0.5 < np.median(known) < 2:
-            raise InputError(
-                f"{table.label}: {header} is always positive and near 1, like an odds ratio. Say "
-                f"which it is with --columns odds_ratio={header} or beta={header} (`columns`)."
-            )
-
     def error_from_p(self) -> Floats:
         error = np.abs(self.beta / self.z_of_p)
         return np.where((error > 0) & (error < math.inf), error, self.stated_error)
@@ -88,6 +75,7 @@ class Statistics:
 
     @cached_property
     def z_of_p(self) -> Floats:
+        plausibility.refuse_logs_as_p_values(self._batch)
         return z_from_neg_log10_p(self.neg_log10_p)
 
     @cached_property
@@ -120,12 +108,7 @@ class Statistics:
             ) / self.n
         else:
             return self._number("effect_allele_frequency")
-        if np.count_nonzero(frequency > 1) > max(_ENOUGH, len(frequency) / 2):
-            raise self._batch.error(
-                int(np.argmax(frequency > 1)),
-                "the allele frequency is above 1, as most are. Give shares, not per cent or "
-                "counts, or do without with --columns effect_allele_frequency= (`columns`).",
-            )
+        plausibility.refuse_percentages(self._batch, frequency)
         return _within(frequency, 0.0, 1.0)
 
     @cached_property

@@ -1,8 +1,9 @@
 """One summary file: its header understood, and its rows in batches that are read by role."""
 
+import csv
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -25,8 +26,10 @@ from metalloy.settings.pool import SummarySettings, assignments
 log = logging.getLogger(__name__)
 
 _SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "blanks": None}
+MAX_COLUMNS = 5000
 _LAYOUT_LINES = 30
 _DECIMAL_MARK_ROWS = 100
+_ROWS_TO_JUDGE_LENGTH = 30
 
 
 class SummaryTable:
@@ -51,6 +54,11 @@ class SummaryTable:
             self.headers, self.separator = list(vcf.HEADERS), "\t"
         else:
             header_row = self._find_header(lines, max(0, comments - 1))
+        if len(self.headers) > MAX_COLUMNS:
+            raise InputError(
+                f"{self.label}: there are {len(self.headers):,} columns, over the limit of "
+                f"{MAX_COLUMNS:,}. Give a table of one trait's results, a row for each variant."
+            )
         self._first_line, self._skip = header_row + 2, sum(map(len, raw[: header_row + 1]))
         self.dialect = find_dialect(self.headers, settings.dialect, self.label)
         self.roles = map_roles(
@@ -100,6 +108,9 @@ class SummaryTable:
             self.headers = [cell.strip() for cell in cells]
         while self.headers and not self.headers[-1]:
             self.headers.pop()
+        body = (line.rstrip("\r\n") for line in lines[header_row + 1 :] if line.strip())
+        if _has_row_names(body, self.separator, len(self.headers)):
+            self.headers.insert(0, "")
         return header_row
 
     def _header_sizes(self) -> tuple[float | None, float | None]:
@@ -127,6 +138,16 @@ class SummaryTable:
         return "," if re.search(DECIMAL_COMMA, texts, re.MULTILINE) else "."
 
 
+def _has_row_names(lines: Iterable[str], separator: str | None, width: int) -> bool:
+    """R's write.table numbers the rows by default, in a first column that the header leaves out."""
+    try:
+        rows = list(split_rows(lines, separator))
+    except csv.Error:
+        return False
+    numbered = {row[0] for row in rows if len(row) == width + 1 and row[0].isdigit() and row[-1]}
+    return len(numbered) == len(rows) > 0
+
+
 class Batch:
     """Some rows of a table."""
 
@@ -134,6 +155,12 @@ class Batch:
         self.table, self.cells, self.rows = table, cells, cells.rows
         self._first_line, self._point = first_line, point
         self._numbers: dict[int, Floats] = {}
+        if table.source.ends_mid_line and self._last_line_is_short():
+            raise self.error(
+                self.rows - 1,
+                "the file seems to be truncated in this line. Copy or write it again, or end the "
+                "line if it is whole.",
+            )
         self.ragged = self._find_ragged()
 
     def has(self, *roles: str) -> bool:
@@ -169,15 +196,19 @@ class Batch:
     def _absent(self) -> Floats:
         return np.broadcast_to(np.nan, self.rows)
 
+    def _last_line_is_short(self) -> bool:
+        """Whether it lacks cells, or its last cell is shorter than that of every other row."""
+        widths, width = self.cells.widths(), self.cells.width
+        if widths is not None and widths[-1] < width:
+            return True
+        lengths = self.cells.column(width - 1).lengths()
+        return self.rows >= _ROWS_TO_JUDGE_LENGTH and lengths[-1] < lengths[:-1].min()
+
     def _find_ragged(self) -> np.ndarray | None:
         """The rows to skip for their number of cells, if any."""
         widths, width = self.cells.widths(), self.cells.width
         if widths is None or not (ragged := widths != width).any():
             return None
-        if self.table.source.ends_mid_line and widths[-1] < width:
-            raise self.error(
-                self.rows - 1, "the file is truncated in this line. Copy or write it again."
-            )
         if self.table.settings.ragged == "error":
             row = int(ragged.argmax())
             raise self.error(

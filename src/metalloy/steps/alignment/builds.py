@@ -1,5 +1,6 @@
-"""Refuses files on different genome builds, which would otherwise just match poorly."""
+"""Refuses files that would just match poorly: of different builds, or different kinds of ID."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,9 +11,11 @@ from metalloy.errors import InputError
 from metalloy.formats.summaries.rows import NO_MARKER
 from metalloy.formats.summaries.store import Run
 from metalloy.formats.threads import map_in_order
-from metalloy.pooling.codes import POSITION_BITS
+from metalloy.pooling.codes import POSITION_BITS, UNPLACED
 from metalloy.pooling.strands import Survey
 from metalloy.steps.alignment.markers import placed_markers
+
+log = logging.getLogger(__name__)
 
 # Two files that share this much of the smaller one are on one build, with no further look.
 _PLAINLY_ONE_BUILD = 0.75
@@ -78,6 +81,30 @@ def check_builds(counts: Survey, runs: Sequence[Run], names: Sequence[str], thre
             f"{names[j]} and {names[k]} seem to be on different genome builds, or to code alleles "
             f"differently: they cover the same regions, yet share only {shared[j, k]:.0f} of about "
             f"{could[j, k]:.0f} variants. {_FIX}"
+        )
+
+
+def check_matches(counts: Survey, runs: Sequence[Run], names: Sequence[str], refuse: bool) -> None:
+    """Name the cohorts that match no other. That is an error where they have only IDs to match."""
+    shared = counts.shared[: len(names), : len(names)]
+    could = np.minimum.outer(shared.diagonal(), shared.diagonal())
+    np.fill_diagonal(could, 0)
+    matching = (could > 0) & (shared >= _CHANCE_SHARE * could)
+    alone = np.flatnonzero(could.any(axis=1) & ~matching.any(axis=1))
+    for k in alone if refuse else ():
+        unplaced = sum((run.rows["locus"][:] >= UNPLACED).sum() for run in runs if run.cohort == k)
+        if could[k].max() >= _ENOUGH_TO_SHARE and 2 * unplaced > shared[k, k]:
+            raise InputError(
+                f"{names[k]} has no positions, and hardly any of its IDs and alleles are those of "
+                "another file. Add its chromosomes and positions, or give a table with its IDs and "
+                "their positions as --frequencies. If the files are meant to hold different "
+                "variants, pass --no-check-builds (`check_builds`)."
+            )
+    if len(alone):
+        log.warning(
+            "Hardly any variant of %s is in another file. Check their IDs, positions and alleles, "
+            "unless they are meant to hold different variants.",
+            ", ".join(names[k] for k in alone),
         )
 
 

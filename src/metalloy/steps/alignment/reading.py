@@ -38,6 +38,8 @@ class Cohort:
     genomic_lambda: float = float("nan")
     # The lambda that its statistics are divided by.
     inflation: float = 1.0
+    # Whether it has a linear model's effects where others have log odds ratios.
+    unconverted: bool = False
     strand: Strand = Strand.SAME
     strand_flipped: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
@@ -135,6 +137,7 @@ class Cohort:
             "mapping": first.mapping(),
             "settings": dataclasses.asdict(self.summary.settings),
             "linear_scale": self.readers[0].converts_scale,
+            "unconverted": self.unconverted,
             "strand": self.strand.name.lower(),
             "rows": self.rows,
             "pooled": self.pooled,
@@ -193,14 +196,17 @@ def common_coding(cohorts: Sequence[Cohort]) -> str:
     return next(iter(codings))
 
 
-def warn_of_linear_scales(cohorts: Sequence[Cohort]) -> None:
+def note_linear_scales(cohorts: Sequence[Cohort]) -> None:
     """A linear model's file among those of a binary trait is on another scale."""
-    readers = {cohort.name: cohort.readers[0] for cohort in cohorts}
-    if any(reader.table.roles.keys() & {"odds_ratio", "n_controls"} for reader in readers.values()):
-        for name, reader in readers.items():
-            if reader.table.is_linear and not reader.converts_scale:
-                log.warning(
-                    "%s: these are a linear model's effects, but other files are of a binary "
-                    "trait. Convert them with --case-fraction %s=SHARE (`case_fraction`).",
-                    *(name, name),
-                )
+    readers = [cohort.readers[0] for cohort in cohorts]
+    if not any(r.shows_cases and (r.converts_scale or not r.table.is_linear) for r in readers):
+        return
+    for cohort, reader in zip(cohorts, readers, strict=True):
+        mended = reader.converts_scale or cohort.summary.settings.rescale != 1
+        if reader.table.is_linear and not mended:
+            cohort.unconverted = True
+            log.warning(
+                "%s: these are a linear model's effects, but other files are of a binary "
+                "trait. Convert them with --case-fraction %s=SHARE (`case_fraction`).",
+                *(cohort.name, cohort.name),
+            )

@@ -136,7 +136,6 @@ class Study:
         for cohort in self.cohorts:
             cohort.announce()
         reading.refuse_repeats(self.cohorts)
-        reading.warn_of_linear_scales(self.cohorts)
         indices = range(len(self.cohorts))
         runs = map_in_order(lambda k: self.cohorts[k].read(k, self._store), indices, self._threads)
         with Progress("Reading", len(self.cohorts), "cohorts") as progress:
@@ -144,6 +143,8 @@ class Study:
                 self._store.runs += own
                 progress.advance(1)
         reading.refuse_repeats(self.cohorts)
+        if self.settings.scheme != "sample_size":
+            reading.note_linear_scales(self.cohorts)
         self.coding = reading.common_coding(self.cohorts)
         self._additive = self.coding == "additive"
         for cohort in self.cohorts:
@@ -182,6 +183,7 @@ class Study:
             builds.check_against_genome(counts, names, self._genome.path)
         if check_builds:
             builds.check_builds(counts, self._store.runs, names, self._threads)
+        builds.check_matches(counts, self._store.runs, self.context.names, refuse=check_builds)
         self.variants = counts.variants
         self._strands = strands.judge(counts, len(self.cohorts) if self._table else None)
         for cohort, strand in zip(self.cohorts, self._strands, strict=False):
