@@ -8,8 +8,10 @@ import pytest
 from scipy import stats
 
 from metalloy.report.checks import CHECKS, diagnose
+from metalloy.report.evidence import gather_evidence
 from metalloy.report.findings import accept
-from tests.support.consortia import consortium, evidence_from
+from metalloy.report.pooled import open_pooled
+from tests.support.consortia import consortium, evidence_from, pooled
 
 BETA, SE, FREQUENCY = pl.col("beta"), pl.col("standard_error"), pl.col("effect_allele_frequency")
 
@@ -119,6 +121,34 @@ def test_linear_model_betas_of_a_binary_trait_are_caught():
     tables = altered(tables, "cohort0", BETA * share * (1 - share), SE * share * (1 - share))
     tables["cohort0"] = tables["cohort0"].drop("n_cases")
     assert faults(tables) == {("cohort0", "scale"): "error"}
+
+
+def severities(tables, folder, check):
+    result = open_pooled(pooled(tables, folder))
+    findings = diagnose(gather_evidence(result.rows, result.cohorts))
+    return [finding.severity for finding in findings if finding.check == check]
+
+
+@pytest.mark.parametrize(
+    ("signals", "converted", "severity"),
+    [(12, False, "error"), (12, True, "ok"), (0, False, "warning")],
+)
+def test_a_bolt_file_is_caught_although_it_has_no_n(tmp_path, signals, converted, severity):
+    tables = consortium(10, 3, signals=signals, binary=True, sizes=[20_000] * 3)
+    share = pl.col("n_cases") / pl.col("n")
+    factor = 1 if converted else share * (1 - share)
+    names = {"effect_allele": "ALLELE1", "other_allele": "ALLELE0", "p_value": "P_BOLT_LMM_INF"}
+    bolt = tables["cohort0"].with_columns(BETA * factor, SE * factor).drop("n", "n_cases")
+    found = severities(tables | {"cohort0": bolt.rename(names)}, tmp_path, "scale")
+    assert found == [severity, "ok", "ok"]
+
+
+def test_plink_1_on_x_beside_another_tool(tmp_path):
+    on_x = pl.col("chromosome").replace("22", "X")
+    tables = {name: table.with_columns(on_x) for name, table in consortium(4, 2, 500).items()}
+    names = {"chromosome": "CHR", "marker": "SNP", "effect_allele": "A1", "n": "NMISS"}
+    plink = tables["cohort0"].with_columns(TEST=pl.lit("ADD"), STAT=BETA / SE).rename(names)
+    assert severities(tables | {"cohort0": plink}, tmp_path, "chromosomes") == ["warning", "ok"]
 
 
 def test_without_n_the_effects_alone_raise_a_warning():

@@ -200,7 +200,7 @@ def test_the_glucose_cohort_in_other_units_is_named(shared_data, tmp_path):
     assert errors == [("MAGIC_FUSION_Results", "scale")]
 
 
-@pytest.mark.parametrize("culprit", ["MAGIC_FUSION_Results", "magic_SARDINIA"])
+@pytest.mark.parametrize("culprit", ["DGI_three_regions", "MAGIC_FUSION_Results", "magic_SARDINIA"])
 def test_three_regions_suffice_to_suspect_a_reversed_glucose_cohort(culprit, shared_data, tmp_path):
     files, meta = [shared_data / "glucose" / name for name in GLUCOSE], tmp_path / "m.tsv"
     options = ["--n", "magic_SARDINIA=4106", "--flip", culprit]

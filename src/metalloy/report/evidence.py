@@ -38,6 +38,8 @@ class CohortRecord:
     dialect: str | None = None
     mapping: Mapping[str, str] = field(default_factory=dict)
     linear_scale: bool = False
+    # Whether it has a linear model's effects where others have log odds ratios.
+    unconverted: bool = False
     # The lambda that genomic control has divided by.
     inflation: float = 1.0
 
@@ -149,12 +151,16 @@ def median(values: Matrix, axis: int = 0) -> Matrix:
 
 
 def _variants(rows: pl.LazyFrame) -> pl.DataFrame:
-    """By position. A variant is strong if it is so in one cohort, or in all together."""
+    """By position. A variant is strong if it is so in one cohort, in all, or in all but one."""
     z = pl.col("z").cast(pl.Float64).fill_nan(None)
+    # A reversed cohort would otherwise cancel the very signals that show it.
+    but_one = pl.max_horizontal(z.sum() - z.min(), z.max() - z.sum())
     variants = rows.group_by(VARIANT).agg(
         pl.col("sampled").any(),
         strength=(z**2).sum() - z.count(),
-        strong=(z.abs().max() >= STRONG_Z) | (z.sum().abs() >= STRONG_Z * z.count().sqrt()),
+        strong=(z.abs().max() >= STRONG_Z)
+        | (z.sum().abs() >= STRONG_Z * z.count().sqrt())
+        | (but_one > STRONG_Z * (z.count().cast(pl.Float64) - 1).sqrt()),
     )
     return sort_by_position(variants.collect(engine="streaming"), *VARIANT[2:])
 

@@ -16,6 +16,10 @@ DROPPED_SHARE = 0.1
 _EXPECTED = CHROMOSOMES[: CHROMOSOMES.index("X") + 1]
 # With fewer variants expected, a chromosome can be empty, or short, by chance.
 _FEWEST_IF_EMPTY, _FEWEST_IF_SHORT = 10, 100
+_X_CODING = (
+    "PLINK 1.9 codes males on X as 0/1 and most tools as 0/2, so its effects there are on another "
+    "scale, unless it was run with --xchr-model 2."
+)
 
 
 def check_chromosomes(evidence: Evidence) -> list[Outcome]:
@@ -31,7 +35,13 @@ def check_chromosomes(evidence: Evidence) -> list[Outcome]:
     expected[:, 2 * held < len(counts)] = np.nan
     empty = np.isnan(counts) & (expected >= _FEWEST_IF_EMPTY)
     short = (counts < SHORT_SHARE * expected) & (expected >= _FEWEST_IF_SHORT)
-    return list(map(_judge_chromosomes, np.isfinite(counts).sum(axis=1), empty, short))
+    outcomes = list(map(_judge_chromosomes, np.isfinite(counts).sum(axis=1), empty, short))
+    on_x = {k: c.dialect for k, c in enumerate(evidence.cohorts) if c.chromosomes.get("X")}
+    for k, dialect in on_x.items():
+        if dialect == "plink1" and len(set(on_x.values())) > 1:
+            severity, message = outcomes[k]
+            outcomes[k] = "warning", _X_CODING if severity == "ok" else f"{message} {_X_CODING}"
+    return outcomes
 
 
 def _judge_chromosomes(held: int, empty: np.ndarray, short: np.ndarray) -> Outcome:

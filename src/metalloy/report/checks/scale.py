@@ -20,6 +20,8 @@ CONFIRMED_FACTOR, UNCONFIRMED_FACTOR = 2.0, 4.0
 _DECISIVE = 9.0
 # A log odds ratio taken for a quantity implies an SD of 1 / sqrt(c (1 - c)) at a share c of cases.
 _BALANCED_SD, _BINARY_SDS = 2.0, (1.8, 35.0)
+# Both with a margin: u (1 - u) is at most 0.25, and its root 0.5.
+_LARGEST_LINEAR_FACTOR, _LARGEST_BINARY_SD = 0.3, 0.6
 _LOWEST_INFO = 0.8
 _FACTORS_TRIED = np.geomspace(1e-3, 1e3, 139)
 
@@ -40,12 +42,15 @@ def implied_scales(evidence: Evidence) -> Matrix:
 
 def check_scale(evidence: Evidence) -> list[Outcome]:
     scales = implied_scales(evidence)
-    has_cases = (evidence.sample["n_cases"] > 0).any(axis=0)
+    has_cases = np.asarray((evidence.sample["n_cases"] > 0).any(axis=0))
     factors, share_unknown = _factors(scales, has_cases)
     in_line = _size(factors) < WARNING_FACTOR
     outcomes = []
     for k, cohort in enumerate(evidence.cohorts):
         effects = _Effects(evidence, k, in_line)
+        if cohort.unconverted:
+            outcomes.append(_judge_unconverted(evidence, k, scales[k]))
+            continue
         if np.isnan(scales[k]):
             outcomes.append(_judge_by_effects(effects))
             continue
@@ -133,6 +138,25 @@ def _judge(
     return "error", (
         f"{seen} It is in another unit or on another scale, by an estimated factor of "
         f"{size:.3g}; use the exact one if you know it. {advice(name, 'scale', mend)}"
+    )
+
+
+def _judge_unconverted(evidence: Evidence, k: int, scale: float) -> Outcome:
+    """Its header shows a linear model, but someone may have converted its effects already."""
+    name = evidence.names[k]
+    seen = "It is a linear model's file, and other cohorts give log odds ratios."
+    mend = ("case_fraction: SHARE", f"--case-fraction {shlex.quote(f'{name}=SHARE')}")
+    effects = _Effects(evidence, k, np.array([not c.unconverted for c in evidence.cohorts]))
+    # Effects on a 0/1 trait are u (1 - u) times the log odds ratios at a share u of cases.
+    support = max(map(effects.support, _FACTORS_TRIED[_FACTORS_TRIED < _LARGEST_LINEAR_FACTOR]))
+    if support <= -_DECISIVE or scale > _BINARY_SDS[0]:
+        return "ok", f"{seen} Its effects are on their scale, so they were converted already."
+    if support >= _DECISIVE or scale < _LARGEST_BINARY_SD:
+        seen += " Its effects and errors are too small, so it outweighs them."
+        return "error", f"{seen} {advice(name, 'scale', mend)}"
+    return "warning", (
+        f"{seen} Unless its effects were converted, it outweighs them many times: give it "
+        f"`{mend[0]}` (pool {mend[1]})."
     )
 
 

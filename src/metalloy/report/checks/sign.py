@@ -134,7 +134,7 @@ def _agreeing(found: _Agreement) -> Outcome:
     return "ok", (
         f"Its effects point the same way as the other cohorts' in {found.regions - found.opposed} "
         f"of {counted(found.regions, 'region')} with a strong signal (z = {found.z:.1f})."
-    )
+    ) + ("" if found.clear else " That is too little to rule out a reversal.")
 
 
 def _reversed(cohort: CohortRecord, turned: _Agreement, opponents: list[str]) -> Outcome:
