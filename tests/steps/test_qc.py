@@ -130,3 +130,19 @@ def test_an_exclusion_that_matches_nothing_is_not_silent(tmp_path, caplog):
     data = simulate(variants=2)
     run_assoc(data.bed(tmp_path / "study.bed"), data.phenotypes, "disease", exclude_regions="6")
     assert "`exclude_regions` matches no variant" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("names", "kept"),
+    [
+        ("", "012"),
+        ("a zz", "012"),
+        ("rs2 01:5000000", "1"),
+        ("chr1:5000100_g_a 1:5000200:A:C", "02"),
+    ],
+)
+def test_forms_of_names_in_a_variant_list(tmp_path, names, kept):
+    data = simulate(variants=3)
+    (exclude := tmp_path / "exclude").write_text(names)
+    result = run_assoc(data.bed(tmp_path / "a.bed"), data.phenotypes, "disease", exclude=exclude)
+    assert list(result.marker) == [f"rs{number}" for number in kept]

@@ -1,6 +1,5 @@
 """The filters that need no genotypes: regions and lists of variants."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -8,11 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from metalloy.errors import InputError
-from metalloy.formats.chromosomes import normal_name
+from metalloy.formats.chromosomes import normal_chromosome, normal_name
 from metalloy.formats.phenotypes.text import list_rows
 from metalloy.settings.analysis import Filters, parse_region
 
-_PLACE = re.compile(r"([^:]+):(\d+)(?:[:_]([^:_/]+)[:_/]([^:_/]+))?")
+_PLACE = r"^(?<name>[^:]+):(?<position>[0-9]+)(?:[:_](?<first>[^:_/]+)[:_/](?<second>[^:_/]+))?$"
 
 
 class Selection:
@@ -47,18 +46,37 @@ def read_variant_list(path: Path) -> list[str]:
 
 def is_named(names: Collection[str]) -> pl.Expr:
     """Whether a variant is among `names`: IDs, CHR:POS or CHR:POS:REF:ALT in either order."""
-    places = set()
-    for match in filter(None, map(_PLACE.fullmatch, names)):
-        chromosome, position, first, second = match.groups()
-        site = f"{normal_name(chromosome)}:{int(position)}"
-        places.add(f"{site}:{first.upper()}:{second.upper()}" if first else site)
-    named = pl.col("marker").is_in(pl.Series(list(names), dtype=pl.String).implode())
-    if places:
-        alleles = [pl.col(name).str.to_uppercase() for name in ("other_allele", "effect_allele")]
-        for order in ([], alleles, alleles[::-1]):
-            place = pl.concat_str("chromosome", "base_pair_location", *order, separator=":")
-            named |= place.is_in(pl.Series(list(places)).implode())
-    return named.fill_null(False)
+    given = pl.Series(list(names), dtype=pl.String)
+    named = _is_among(pl.col("marker"), given)
+    parts = given.str.extract_groups(_PLACE).struct.unnest().drop_nulls("name")
+    site = normal_chromosome(pl.col("name")), pl.col("position").cast(pl.Int64, strict=False)
+    own_site = pl.col("chromosome"), pl.col("base_pair_location")
+    if len(bare := parts.filter(pl.col("first").is_null())):
+        named |= _is_among(_key(own_site), bare.select(_key(site)).to_series())
+    if len(full := parts.drop_nulls("first")):
+        keys = full.select(_key(site, "first", "second")).to_series()
+        named |= _is_among(_key(own_site, "other_allele", "effect_allele"), keys)
+    return named
+
+
+def _key(site: tuple[pl.Expr, pl.Expr], *alleles: str) -> pl.Expr:
+    """The same text whichever allele comes first."""
+    capitals = [pl.col(name).str.to_uppercase() for name in alleles]
+    ordered = [pl.min_horizontal(capitals), pl.max_horizontal(capitals)] if alleles else []
+    return pl.concat_str(*site, *ordered, separator=":")
+
+
+def _is_among(key: pl.Expr, keys: pl.Series) -> pl.Expr:
+    """By bisection, since `is_in` would hash a list of millions again for every batch."""
+    ordered = keys.drop_nulls().sort().rechunk()
+    if ordered.is_empty():
+        return pl.lit(False)
+
+    def search(batch: pl.Series) -> pl.Series:
+        places = ordered.search_sorted(batch, "left").clip(upper_bound=len(ordered) - 1)
+        return ordered.gather(places).eq_missing(batch)
+
+    return key.map_batches(search, pl.Boolean, is_elementwise=True)
 
 
 def _in_regions(regions: Iterable[str]) -> pl.Expr:

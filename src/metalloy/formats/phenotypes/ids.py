@@ -61,8 +61,9 @@ def read_sample_list(path: Path) -> pl.DataFrame:
     """
     rows = list(list_rows(path))
     iid_first = bool(rows) and column_key(rows[0][0]) == "iid"
-    pairs = [[None, row[0]] if iid_first or len(row) == 1 else row[:2] for row in rows]
-    ids = pl.DataFrame(pairs, schema={"FID": pl.String, "IID": pl.String}, orient="row")
+    families = [None if iid_first or len(row) == 1 else row[0] for row in rows]
+    own = [row[family is not None] for row, family in zip(rows, families, strict=True)]
+    ids = pl.DataFrame({"FID": families, "IID": own}, {"FID": pl.String, "IID": pl.String})
     if 0 < ids["FID"].null_count() < len(ids):
         raise InputError(f"{path} mixes lines of IID with lines of FID IID. Use one form.")
     return ids.filter(~_IID.str.contains("(?i)^#?IID$")).unique(maintain_order=True)
