@@ -36,5 +36,9 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
 
 
 def _unwritable(path: str | Path, error: OSError) -> InputError:
+    if error.errno == errno.EMFILE:
+        return InputError(
+            f"{path}: too many files are open. Raise `ulimit -n`, or use the workflow."
+        )
     fix = "Free some space, or write" if error.errno in _NO_ROOM else "Write"
     return InputError(f"{path}: cannot be written ({error.strerror}). {fix} to another folder.")

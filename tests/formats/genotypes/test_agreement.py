@@ -184,3 +184,10 @@ def test_pseudoautosomal_names_join_x_and_stay_diploid(tmp_path):
     assert open_genotypes(path).catalogue()[:, :2].rows() == [("X", 5), ("X", 9_000_000)]
     assert_array_equal(read_all(path).haploid, [[0, 0], [1, 0]])
     assert_array_equal(read_all(path, sex=[0, 1]).haploid, [[0, 0], [1, 1]])
+
+
+@pytest.mark.parametrize("ref_last", [False, True])
+def test_the_doubt_about_plink2s_allele_order_is_logged_once(ref_last, caplog):
+    with caplog.at_level("INFO"):
+        open_genotypes(REFERENCE / "ref_last.bgen", ref_last=ref_last).catalogue()
+    assert caplog.text.count("--bgen-ref-last") == (not ref_last)

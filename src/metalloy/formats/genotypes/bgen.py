@@ -1,5 +1,6 @@
 """BGEN 1.2 and 1.3."""
 
+import logging
 import os
 import struct
 from collections.abc import Callable, Iterator
@@ -27,6 +28,8 @@ from metalloy.formats.genotypes.base import (
 from metalloy.formats.genotypes.bgen_kernels import PLOIDY_BITS, decode_any, decode_common
 from metalloy.formats.genotypes.paths import companions
 from metalloy.formats.genotypes.samples import named_samples, read_oxford_samples
+
+log = logging.getLogger(__name__)
 
 _MAGIC = (b"bgen", bytes(4))
 _UNCOMPRESSED, _ZLIB, _ZSTD = range(3)
@@ -70,6 +73,8 @@ class BgenFile:
     def __init__(self, path: Path, options: Options) -> None:
         self.path = path
         self._ref_last = options.ref_last
+        # BGEN does not say which allele is REF. PLINK 2 is known by its empty variant IDs.
+        self._order_in_doubt = not options.ref_last
         try:
             with path.open("rb") as file:
                 count, ids = self._read_header(_Cursor(file, 0))
@@ -121,6 +126,13 @@ class BgenFile:
 
     def _site(self, cursor: _Cursor) -> tuple:
         name, rsid, chromosome = cursor.text(2), cursor.text(2), cursor.text(2)
+        if not name and self._order_in_doubt:
+            self._order_in_doubt = False
+            log.info(
+                "%s looks written by PLINK 2, which puts REF last unless given ref-first. "
+                "If it did, set `bgen_ref_last` (--bgen-ref-last), or effects are stated for REF.",
+                self.path,
+            )
         marker = rsid if rsid not in ("", ".") else name or "."
         position = cursor.integer(4)
         alleles = [cursor.text(4) for _ in range(cursor.integer(2))]
