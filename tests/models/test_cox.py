@@ -71,6 +71,23 @@ def test_fits_match_statsmodels(samples, covariates):
     assert_matches_statsmodels(fits, genotypes, values, time, event)
 
 
+@pytest.mark.parametrize("missing", [0, 0.05])
+def test_the_series_gives_the_iterated_fit_and_its_bound_holds(missing):
+    rng, values, time, event = cohort(5, 6000)
+    genotypes = calls(rng, rng.uniform(0.02, 0.5, 48), 6000, missing)
+    model = CoxModel(values, np.ceil(50 * time), event)
+    series, iterated = model.likelihood(genotypes), model.likelihood(genotypes)
+    scores, b = series.scores, 0.04
+    iterated.scores.k5_bound = None
+    fits, expected = series.fit(), iterated.fit()
+    assert 5 < np.count_nonzero(fits.beta != expected.beta) < 48
+    assert np.abs((fits.beta - expected.beta) / expected.standard_error).max() < 2e-5
+    assert fits.standard_error == pytest.approx(expected.standard_error, rel=2e-5)
+    information = series.profile(np.arange(48), np.full(48, b)).information
+    remainder = information - (scores.variance + b * (scores.k3 + b * scores.k4 / 2))
+    assert (np.abs(remainder) < scores.k5_bound * b**3 / 6).all()
+
+
 def test_cumulants_are_the_profile_likelihoods_derivatives():
     rng, values, time, event = cohort(1)
     values[:, 2] **= 3

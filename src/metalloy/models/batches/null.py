@@ -58,7 +58,7 @@ class NullModel:
         self.design = self._whitened_design(family, covariates, coding, shared)
         self.floor = rounding_floor(len(covariates))
         nuisance = self.design.covariates[:, len(shared) :]
-        self._reach, self._terms = _reach(nuisance), nuisance.shape[1]
+        self.reach, self._terms = _reach(nuisance), nuisance.shape[1]
 
         coupling, score = (x[:, len(shared) :] for x in family.influences(self.design))
         release_scratch()
@@ -92,7 +92,7 @@ class NullModel:
         caller `needs_path` to be right in that evaluation.
         """
         held = len(self._couplings) + len(self.shared_estimates)
-        profiler = Profiler(len(genotypes), held, self._terms, self._reach, self.floor)
+        profiler = Profiler(len(genotypes), held, self._terms, self.reach, self.floor)
         lacking = genotypes.min(axis=1) < 0
         if lacking.any():
             profiler.nuisance -= self._score((genotypes < 0).view(np.int8))[0][:, 1:]

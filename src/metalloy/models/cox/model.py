@@ -17,6 +17,9 @@ from metalloy.models.maximise import maximise
 _NULL_TOLERANCE = 2e-3
 # Firth's penalty takes differences of the information.
 _EDGE_TOLERANCE = TOLERANCE / 10
+# k5 = E h^2 (h^3 - 10 k2 h) for centred h. At a range of 1, the bracket is at most 1.225 in size.
+_LARGEST_K5 = 1.225
+_WIDEST_SPREAD = 8
 
 
 class CoxModel:
@@ -83,7 +86,23 @@ class CoxLikelihood:
         status = self._status(variance)
         score, variance, k3, k4 = np.where(status == Status.OK, [slope[:, 0], variance, k3, k4], 0)
         self._profiler.bend[:, 0] = np.nan_to_num(bend)
-        return value, Scores(score, variance, k3, k4, self._edges(score, variance), status)
+        edge, k5_bound = self._edges(score, variance), self._k5_bound(variance, bend)
+        return value, Scores(score, variance, k3, k4, edge, status, k5_bound)
+
+    def _k5_bound(self, variance: Floats, bend: Floats) -> Floats:
+        """Bounds the profile's fifth derivative, k5 - 10 t'u + 15 t'St, near zero.
+
+        Each event adds the cumulants in its risk set of the adjusted calls h, whose range is at
+        most R. With t the bend, |t'u| <= R^2 |t| sqrt(variance) and |t'St| <= R |t|^2. All three
+        need the identity to be near the nuisance terms' Hessian.
+        """
+        spread = 2 + 2 * self._null.reach * np.linalg.norm(self._profiler.path[:, 0], axis=1)
+        t = np.linalg.norm(bend, axis=1)
+        fifth = _LARGEST_K5 * spread**3 * variance
+        bound = fifth + 10 * spread**2 * t * np.sqrt(variance) + 15 * spread * t**2
+        # Variances grow by at most exp(R beta), and a bound this large settles no beta past 0.04.
+        growth = np.exp(np.minimum(spread, _WIDEST_SPREAD) * 0.04)
+        return np.where(self._profiler.exact | (spread > _WIDEST_SPREAD), np.nan, bound * growth)
 
     def _status(self, variance: Floats) -> NDArray[np.int8]:
         status = np.full(len(variance), Status.OK, np.int8)
