@@ -44,6 +44,20 @@ def test_fits_match_statsmodels(samples, missing, effect):
         assert scores.score[row] ** 2 / scores.variance[row] == pytest.approx(statistic, rel=1e-4)
 
 
+@pytest.mark.parametrize("covariates", [0, 6, 14, 15, 35])
+def test_rare_and_common_variants_match_statsmodels_at_any_width(covariates):
+    rng = np.random.default_rng(covariates)
+    values, trait = rng.normal(size=(1501, covariates)), rng.normal(size=1501)
+    genotypes = rng.binomial(2, [[0.002], [0.3], [0.002], [0.3]], (4, 1501)).astype(np.int8)
+    genotypes[2:][rng.random((2, 1501)) < 0.2] = -9
+    genotypes[:, -1] = 2, 1, -9, -9
+    fits = LinearModel(values, trait).likelihood(genotypes).fit()
+    for row, g in enumerate(genotypes):
+        expected = sm.OLS(trait[g >= 0], np.c_[g, np.ones(1501), values][g >= 0]).fit()
+        assert fits.beta[row] == pytest.approx(expected.params[0], abs=1e-4 * expected.bse[0])
+        assert fits.standard_error[row] == pytest.approx(expected.bse[0], rel=1e-4)
+
+
 def test_a_covariate_that_only_missing_samples_have_is_dropped():
     wild, tame, genotypes, trait = cohort(2, 60)
     genotypes[0, 5] = -9

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from metalloy.jit import kernel
-from metalloy.models.base import Floats, Genotypes
+from metalloy.models.base import Floats, Genotypes, Indices
 from metalloy.models.simd import LANES, Vector, load, spread, store, total, where
 from metalloy.models.tiles import (
     GROUP,
@@ -30,13 +30,17 @@ class CentredProducts:
     def __init__(self, columns: Floats) -> None:
         self._tiles, self._width = tiled(columns), columns.shape[1]
 
-    def __call__(self, genotypes: Genotypes) -> tuple[Floats, Singles]:
-        """(variants, 1 + columns), led by the centred calls' sum of squares; and the constants."""
+    def __call__(self, genotypes: Genotypes, rows: Indices | None = None) -> tuple[Floats, Singles]:
+        """(variants, 1 + columns), led by the centred calls' sum of squares; and the constants.
+
+        Variants that are not among `rows` get zeros.
+        """
+        rows = np.arange(len(genotypes)) if rows is None else rows
         products = np.zeros((len(genotypes), 1 + self._width))
-        centres = np.empty(len(genotypes), np.float32)
+        centres = np.zeros(len(genotypes), np.float32)
         shapes = (QUAD, TILE), (GROUP, self._tiles.shape[1] * LANES), (GROUP, LANES)
         scratch = (aligned_zeros(math.prod(shape)).reshape(shape) for shape in shapes)
-        _add_products(self._tiles, genotypes, products, centres, *scratch)
+        _add_products(self._tiles, genotypes, rows, products, centres, *scratch)
         return products, centres
 
 
@@ -44,18 +48,19 @@ class CentredProducts:
 def _add_products(
     basis: Singles,
     genotypes: Genotypes,
+    rows: Indices,
     products: Floats,
     centres: Singles,
     values: Singles,
     sums: Singles,
     squares: Singles,
 ) -> None:
-    for group in range(0, len(genotypes), GROUP):
-        size = min(GROUP, len(genotypes) - group)
+    for group in range(0, len(rows), GROUP):
+        size = min(GROUP, len(rows) - group)
         for tile in range(len(basis)):
             for quad in range(0, size, QUAD):
                 for row in range(min(QUAD, size - quad)):
-                    member, variant = quad + row, group + quad + row
+                    member, variant = quad + row, rows[group + quad + row]
                     read_tile(genotypes, variant, tile, values, row)
                     if tile == 0:
                         centres[variant] = _centre(values, row)
@@ -63,8 +68,8 @@ def _add_products(
                 contract(basis[tile], values, sums[quad : quad + QUAD])
             if (tile + 1) % _TILES_PER_DRAIN == 0 or tile + 1 == len(basis):
                 for member in range(size):
-                    drain(squares, member, products[group + member, :1])
-                    drain(sums, member, products[group + member, 1:])
+                    drain(squares, member, products[rows[group + member], :1])
+                    drain(sums, member, products[rows[group + member], 1:])
 
 
 @kernel(inline=True)

@@ -175,6 +175,16 @@ def where(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
 
 
 @intrinsic
+def lane_bits(_: Any, mask: Any) -> Any:
+    """A mask as an integer, with the first lane in the lowest bit."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(mask), lower
+
+
+@intrinsic
 def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes."""
 

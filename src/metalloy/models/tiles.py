@@ -59,7 +59,7 @@ def read_tile(genotypes: Genotypes, variant: int, tile: int, out: Singles, row: 
 
 
 @kernel(inline=True)
-def _add_product(sums: Quad, rows: Quad, column: Vector) -> Quad:
+def add_product(sums: Quad, rows: Quad, column: Vector) -> Quad:
     return (
         sums[0] + rows[0] * column,
         sums[1] + rows[1] * column,
@@ -89,8 +89,8 @@ def expand(covariates: Singles, coefficients: Singles, out: Singles) -> None:
         left = right = (zero, zero, zero, zero)
         for j in range(covariates.shape[0]):
             factors = coefficients[0, j], coefficients[1, j], coefficients[2, j], coefficients[3, j]
-            left = _add_product(left, factors, load(covariates, (j, i)))
-            right = _add_product(right, factors, load(covariates, (j, i + LANES)))
+            left = add_product(left, factors, load(covariates, (j, i)))
+            right = add_product(right, factors, load(covariates, (j, i + LANES)))
         _store_quad(out, i, left)
         _store_quad(out, i + LANES, right)
 
@@ -105,8 +105,8 @@ def contract(covariates: Singles, values: Singles, sums: Singles) -> None:
         left, right = _load_quad(sums, j * LANES), _load_quad(sums, (j + 1) * LANES)
         for i in range(0, TILE, LANES):
             rows = _load_quad(values, i)
-            left = _add_product(left, rows, load(covariates, (j, i)))
-            right = _add_product(right, rows, load(covariates, (j + 1, i)))
+            left = add_product(left, rows, load(covariates, (j, i)))
+            right = add_product(right, rows, load(covariates, (j + 1, i)))
         _store_quad(sums, j * LANES, left)
         _store_quad(sums, (j + 1) * LANES, right)
 

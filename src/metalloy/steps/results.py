@@ -118,7 +118,7 @@ def _estimates(fits: Fits, significance: Floats, counts: Counts) -> Columns:
 def result_frame(
     variants: pl.DataFrame, rows: Indices, parts: Sequence[Columns], trait: Trait
 ) -> pl.DataFrame:
-    """The `rows` of `variants` beside their results, which came in `parts`."""
+    """The ascending `rows` of `variants` beside their results, which came in `parts`."""
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     series = {name: pl.Series(name, values) for name, values in columns.items()}
     for name in series.keys() & {"status", "vector_status"}:
@@ -128,7 +128,8 @@ def result_frame(
     if trait.coding != "additive":
         # Pooling must know, since swapping the alleles is then no change of sign.
         series["coding"] = pl.repeat(trait.coding, len(rows), eager=True)
-    return pl.DataFrame({name: variants[name].gather(rows) for name in VARIANT_COLUMNS} | series)
+    names = variants[VARIANT_COLUMNS]
+    return pl.DataFrame((names if len(rows) == len(names) else names[rows]).to_dict() | series)
 
 
 def count_statuses(parts: Sequence[Columns]) -> Counter[str]:

@@ -1,17 +1,27 @@
-"""Sums of products of genotypes with an orthonormal basis, and their adjustment for covariates."""
+"""Sums of products of genotypes with an orthonormal basis, and their adjustment for covariates.
+
+Vectors may reach past a row's end, so `basis` is the start of an array with MARGIN more rows.
+"""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from metalloy.jit import kernel
 from metalloy.models.base import Floats, Genotypes, Indices
 from metalloy.models.batches.design import CHUNK, Design, gather, project
 from metalloy.models.linalg import cholesky, dot, solve_lower
-from metalloy.models.simd import load, store
+from metalloy.models.simd import LANES, lane_bits, load, spread_double, store
+from metalloy.models.tiles import QUAD, add_product
 
+MARGIN = LANES
 # A covariate with less than this share of its variance left on the called samples is dropped.
 _DEPENDENT = 1e-10
-_MISSING_AT_ONCE = 200  # not a power of two, so that rows do not compete for cache sets
+_MISSING_AT_ONCE = 128  # their rows of the basis stay in the first-level cache
+# With fewer carriers than this, visiting them is quicker than a pass over all samples.
+_RARE_SHARE = 1 / 80
+_FAIR_SAMPLE = 256
+_WORD_BITS = 64
 
 
 @kernel(allocates=False)
@@ -36,6 +46,26 @@ def double_products(
 
 
 @kernel
+def carrier_products(basis: Floats, genotypes: Genotypes) -> tuple[Floats, NDArray[np.bool_]]:
+    """Rare variants' products with themselves and `basis`, 0 for others; and which are rare."""
+    products = np.empty((len(genotypes), basis.shape[1] + LANES))
+    carriers = np.empty(len(basis), np.uint32)
+    is_rare = np.empty(len(genotypes), np.bool_)
+    for variant in range(len(genotypes)):
+        count = _find(genotypes[variant], 1, carriers, _RARE_SHARE)
+        is_rare[variant] = count >= 0
+        for j in range(0, basis.shape[1], LANES):
+            squares, sums = 0.0, spread_double(0.0)
+            for sample in carriers[: max(count, 0)]:
+                call = np.float64(genotypes[variant, sample])
+                squares += call * call
+                sums += load(basis, (sample, j)) * call
+            products[variant, 0] = squares
+            store(products, (variant, 1 + j), sums)
+    return products[:, : 1 + basis.shape[1]], is_rare
+
+
+@kernel
 def adjust(
     basis: Floats,
     genotypes: Genotypes,
@@ -52,46 +82,78 @@ def adjust(
     (called samples less nuisance terms) and the least `pivot` of those terms' Cholesky factor.
     """
     columns, others = products.shape[2], adjusted.shape[1]
-    gram = np.empty((columns, columns))
+    gram = np.zeros((columns + QUAD, columns + LANES))
     factor = np.empty((columns - others, columns - others))
     fitted = np.empty((others, columns - others))
-    missing = np.empty(len(basis) + 1, np.uint32)
-    left_out = np.empty((basis.shape[1], _MISSING_AT_ONCE))
+    missing = np.empty(len(basis), np.uint32)
     for row in range(len(rows)):
-        count = _find_missing(genotypes[rows[row]], missing)
-        _fill_gram(products[row], gram)
+        count = _find(genotypes[rows[row]], -1, missing, 1.0)
+        freedom[row], pivot[row] = len(basis) - count - len(factor), 1.0
+        if not count:
+            _adjust_complete(products[row], adjusted[row])
+            continue
+        _fill_gram(products[row], gram[:columns])
         for first in range(0, count, _MISSING_AT_ONCE):
-            _downdate(basis, missing[first : min(count, first + _MISSING_AT_ONCE)], left_out, gram)
+            samples = missing[first : min(count, first + _MISSING_AT_ONCE)]
+            _downdate(basis, samples, gram, columns - basis.shape[1])
         for i in range(len(factor)):
             for j in range(i + 1):
                 factor[i, j] = gram[others + i, others + j]
             for j in range(others):
                 fitted[j, i] = gram[others + i, j]
-        freedom[row], pivot[row] = len(basis) - count - len(factor), 1.0
-        if count:
-            cholesky(factor, _DEPENDENT)
-            for i in range(len(factor)):
-                dropped = factor[i, i] == np.inf
-                freedom[row] += dropped
-                pivot[row] = min(pivot[row], 0.0 if dropped else factor[i, i])
-            for j in range(others):
-                solve_lower(factor, fitted[j])
+        cholesky(factor, _DEPENDENT)
+        for i in range(len(factor)):
+            dropped = factor[i, i] == np.inf
+            freedom[row] += dropped
+            pivot[row] = min(pivot[row], 0.0 if dropped else factor[i, i])
+        for j in range(others):
+            solve_lower(factor, fitted[j])
         for i in range(others):
             for j in range(i + 1):
                 adjusted[row, i, j] = adjusted[row, j, i] = gram[i, j] - dot(fitted[i], fitted[j])
 
 
+@kernel(inline=True, reorder=True, allocates=False)
+def _adjust_complete(products: Floats, adjusted: Floats) -> None:
+    """Without missing calls the basis is orthonormal, and there is no system to solve."""
+    others = len(adjusted)
+    for i in range(others):
+        for j in range(i + 1):
+            value = products[j, i] if j < len(products) else i == j
+            if i < len(products):
+                value -= dot(products[i, others:], products[j, others:])
+            adjusted[i, j] = adjusted[j, i] = value
+
+
 @kernel(allocates=False)
-def _find_missing(calls: Genotypes, missing: NDArray[np.uint32]) -> int:
-    any_missing = False
-    for i in range(len(calls)):
-        any_missing |= calls[i] < 0
+def _find(calls: Genotypes, sign: int, places: NDArray[np.uint32], share: float) -> int:
+    """List the calls that are missing (`sign` -1) or carry the allele (+1), and count them.
+
+    Gives up, with -1, as soon as they are clearly more than `share` of the calls.
+    """
     count = 0
-    if any_missing:
-        for i in range(len(calls)):
-            missing[np.uint64(count)] = i
-            count += calls[i] < 0
+    for start in range(0, len(calls), _WORD_BITS):
+        found = _flags(calls, start, sign)
+        while found:
+            places[count] = start + trailing_zeros(found)
+            found &= found - 1
+            count += 1
+        if count > share * (start + _FAIR_SAMPLE):
+            return -1
     return count
+
+
+@kernel(inline=True, allocates=False)
+def _flags(calls: Genotypes, start: int, sign: int) -> int:
+    """A bit for each of the calls from `start` on that has this sign."""
+    flags = 0
+    if start + _WORD_BITS > len(calls):
+        for i in range(len(calls) - start):
+            flags |= int(calls[np.uint64(start + i)] * sign > 0) << i
+        return flags
+    for i in range(0, _WORD_BITS, LANES):
+        flags |= lane_bits(load(calls, start + i) * sign > 0.0) << i
+    return flags
 
 
 @kernel(allocates=False)
@@ -102,14 +164,20 @@ def _fill_gram(products: Floats, gram: Floats) -> None:
             gram[i, j] = products[j, i] if j < len(products) else i == j
 
 
-@kernel(reorder=True, allocates=False)
-def _downdate(basis: Floats, samples: NDArray[np.uint32], left_out: Floats, gram: Floats) -> None:
-    """Take `samples` out of the basis's products, which end `gram`."""
+@kernel(allocates=False)
+def _downdate(basis: Floats, samples: NDArray[np.uint32], gram: Floats, first: int) -> None:
+    """Take `samples` out of the basis's products, which start at gram[first, first].
+
+    Whole vectors of four rows spill into the upper triangle and the margin of `gram`.
+    """
     terms = basis.shape[1]
-    for k in range(len(samples)):
-        for j in range(terms):
-            left_out[j, k] = basis[samples[k], j]
-    first = len(gram) - terms
-    for i in range(terms):
-        for j in range(i + 1):
-            gram[first + i, first + j] -= dot(left_out[i, : len(samples)], left_out[j])
+    zero = spread_double(0.0)
+    for i in range(0, terms, QUAD):
+        for j in range(0, i + QUAD, LANES):
+            sums = zero, zero, zero, zero
+            for k in samples:
+                rows = basis[k, i], basis[k, i + 1], basis[k, i + 2], basis[k, i + 3]
+                sums = add_product(sums, rows, load(basis, (k, j)))
+            for row in range(QUAD):
+                place = first + i + row, first + j
+                store(gram, place, load(gram, place) - sums[row])

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from metalloy.models.base import Fits, Floats, Genotypes, Indices, Profile, Scores, Status
 from metalloy.models.batches.design import Coding, is_monomorphic
+from metalloy.models.linear.kernels import carrier_products
 from metalloy.models.linear.squares import NO_VARIATION, LeastSquares, Squares
 from metalloy.models.products import CentredProducts
 
@@ -21,7 +22,8 @@ class LinearModel:
         self._products = CentredProducts(self._least_squares.basis)
 
     def likelihood(self, genotypes: Genotypes) -> "LinearLikelihood":
-        products = self._products(genotypes)[0][:, None]
+        of_rare, is_rare = carrier_products(self._least_squares.basis, genotypes)
+        products = (of_rare + self._products(genotypes, np.flatnonzero(~is_rare))[0])[:, None]
         squares = self._least_squares.adjusted(genotypes, np.arange(len(genotypes)), products)
         redo = np.flatnonzero(~_is_precise(squares, products[:, 0, 0]))
         if len(redo):

@@ -54,7 +54,9 @@ class LeastSquares:
         self.floor = rounding_floor(len(trait))
         own = basis.shape[1] - len(shared)
         self.shared_estimates = np.linalg.solve(self.shared_scale, coefficients[own:])
-        columns = np.column_stack([basis[:, own:], residual / self.trait_scale, basis[:, :own]])
+        columns = np.zeros((len(trait) + kernels.MARGIN, basis.shape[1] + 1))
+        parts = basis[:, own:], residual[:, None] / self.trait_scale, basis[:, :own]
+        np.concatenate(parts, axis=1, out=columns[: len(trait)])
         self._design = design_of(np.arange(len(trait)), coding, columns, np.zeros(len(trait)))
         self.basis = self._design.covariates[: len(trait)]
 
