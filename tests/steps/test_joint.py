@@ -186,3 +186,14 @@ def test_named_variants_come_as_the_models_saw_them(uneven):
             absent,
         ]
         np.testing.assert_array_equal(dosages, expected)
+
+
+def test_unplaced_variants_are_matched_by_id(tmp_path):
+    data = simulate(variants=4)
+    data.variants.loc[:2, "position"] = 0
+    sites = by_site(data)
+    sites["east"], sites["north"] = sites["east"].rows([0, 3]), sites["north"].rows([1, 3])
+    result = run_joint(write(sites, tmp_path), data.phenotypes, "disease", tmp_path)
+    assert list(result.marker) == ["rs0", "rs1", "rs2", "rs3"]
+    assert list(result.n_cohorts) == [2, 2, 1, 3]
+    assert list(result.base_pair_location) == [0, 0, 0, 5_000_300]

@@ -76,14 +76,14 @@ class Matcher:
         """A stretch that joins each window, so that even a short one shows each file's strand."""
         sparsest = int(np.argmin(list(map(count_rows, self._catalogues))))
         start = self._catalogues[sparsest].head(_WITNESS_VARIANTS).collect()
-        sites = start.lazy().select("chromosome", "base_pair_location")
+        sites = start.lazy().filter(_POSITION > 0).select("chromosome", "base_pair_location")
         nearby = _CHROMOSOME.is_in(start["chromosome"].unique().implode())
         for catalogue, reader in zip(self._catalogues, self._readers, strict=True):
             _require_one_build(start, catalogue.filter(nearby), (self._readers[sparsest], reader))
         return [
             catalogue.filter(nearby)
             .join(sites, on=IDENTITY[:2], how="semi", maintain_order="left")
-            .select(IDENTITY)
+            .select(*IDENTITY, "marker")
             .collect()
             for catalogue in self._catalogues
         ]
@@ -142,8 +142,12 @@ def _require_one_build(
 
 def _align(frames: Sequence[pl.DataFrame], witnesses: Sequence[pl.DataFrame]) -> Alignment:
     columns = pl.selectors.by_name(*IDENTITY, "effect_allele_frequency", require_all=False)
+    # Position 0 means unplaced. Each such ID gets a place of its own, ahead of the real ones.
+    unplaced = pl.concat(frame.filter(_POSITION == 0)["marker"] for frame in frames).unique().sort()
+    own_place = pl.lit(unplaced).search_sorted(pl.col("marker"))
+    place = pl.when(_POSITION > 0).then(_POSITION + len(unplaced)).otherwise(own_place)
     extended = [
-        pl.concat([frame.select(columns), witness], how="diagonal")
+        pl.concat([frame, witness], how="diagonal").with_columns(place).select(columns)
         for frame, witness in zip(frames, witnesses, strict=True)
     ]
     rows, swapped, other_strand = align(extended)
