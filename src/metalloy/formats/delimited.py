@@ -42,6 +42,8 @@ def find_layout(lines: Sequence[str], source: str, known: Collection[str] = ()) 
             # Splitting "Effect allele" at its blank finds one more name, but fits no row.
             merit = (named > 0 and fit > 0.5, named, round(fit, 1))
             candidates.append((merit, Layout(header_row, separator, columns, commas)))
+            if merit == (len(keys), 1):
+                break
     if not candidates:
         cause = "has no header of two or more columns" if "".join(lines).strip() else "is empty"
         raise InputError(
@@ -59,11 +61,12 @@ def find_header(rows: Sequence[Sequence[str]], known: Collection[str] = ()) -> i
         return None
     typical = widths[len(widths) // 2]
     keys = set(map(column_key, known))
-    merits = {
-        number: (len(keys.intersection(map(column_key, row))), count >= typical)
-        for number, (row, count) in enumerate(zip(rows, filled, strict=True))
-        if count > 1
-    }
+    merits = {}
+    for number, (row, count) in enumerate(zip(rows, filled, strict=True)):
+        if count > 1:
+            merits[number] = (len(keys.intersection(map(column_key, row))), count >= typical)
+            if merits[number] == (len(keys), True):
+                break
     return max(merits, key=merits.__getitem__, default=None)
 
 
