@@ -1,6 +1,8 @@
 import ast
+import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -42,6 +44,16 @@ def test_imports_run_one_way(subpackage):
         if module.startswith("metalloy.") and module.split(".")[1] not in allowed
     ]
     assert wrong == []
+
+
+def test_every_imported_library_is_a_dependency():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    declared = {re.split("[<>=]", line)[0].replace("-", "_") for line in project["dependencies"]}
+    # numba and pydantic each fix the version of their other half.
+    parts = {"yaml": "pyyaml", "llvmlite": "numba", "pydantic_core": "pydantic"}
+    imported = {module.split(".")[0] for _, module in imported_modules(PACKAGE)}
+    libraries = {parts.get(name, name) for name in imported - sys.stdlib_module_names}
+    assert libraries - declared == {"metalloy"}
 
 
 def test_models_know_no_file():
