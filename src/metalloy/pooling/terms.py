@@ -18,6 +18,8 @@ ADDITIVE, DOMINANCE, TIMES, SHARED = "add", "dom", "_x_", "shared_"
 BETA, ERROR = "vector_beta_", "vector_se_"
 FREEDOM, RESIDUAL_VARIANCE = "vector_residual_df", "vector_residual_variance"
 LIKELIHOOD_RATIO, SCORE_TEST = "vector_likelihood_ratio", "vector_score_p_value"
+# The tests that a vector model can have, and the columns that hold their -log10 p.
+TESTS = {test: f"{test}_neg_log_10_p_value" for test in ("vector", "dominance", "interaction")}
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,21 @@ class Terms:
     @property
     def genetic(self) -> tuple[str, ...]:
         return tuple(name for name in self.names if not name.startswith(SHARED))
+
+    @property
+    def tests(self) -> dict[str, list[int]]:
+        """Those of `TESTS` that these terms have, and the places of the terms that each tests."""
+        tests = {
+            "vector": list(range(len(self.genetic))),
+            "dominance": [i for i, name in enumerate(self.genetic) if name.startswith(DOMINANCE)],
+            "interaction": [i for i, name in enumerate(self.genetic) if TIMES in name],
+        }
+        return {test: places for test, places in tests.items() if places}
+
+    def required_columns(self) -> list[str]:
+        """Those that pooling cannot do without."""
+        zeros = np.zeros((0, len(self.names))), np.zeros((0, len(self.names), len(self.names)))
+        return [*self.estimate_columns(*zeros), *self.score_columns(*zeros)]
 
     def estimate_columns(self, beta: Floats, covariance: Floats) -> dict[str, Floats]:
         """From (variants, terms) and (variants, terms, terms)."""

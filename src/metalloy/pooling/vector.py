@@ -13,17 +13,29 @@ from metalloy.pooling.vector_tests import columns_of_tests
 
 
 def pool_vectors(
-    terms: Terms, columns: Mapping[str, Floats], swapped: NDArray[np.bool_], scales: Floats
+    terms: Terms,
+    columns: Mapping[str, Floats],
+    swapped: NDArray[np.bool_],
+    scales: Floats,
+    inflations: Floats,
+    pooled_inflation: float,
 ) -> dict[str, NDArray]:
     """The meta-analysis's vector columns.
 
     `columns` are the files', as (cohorts, variants) arrays with NaN for what is absent, and
     `swapped` marks the rows that count the other allele. `scales` multiply each cohort's effects.
+    Genomic control divides each cohort's log-likelihood by its entry in `inflations`, and then
+    their sum by `pooled_inflation`.
     """
     beta, covariance = _aligned(terms, *terms.estimates(columns), swapped, scales)
-    own_scores = _aligned(terms, *terms.scores(columns), swapped, 1 / scales)
-    scores = pool_scores(*own_scores)
-    statistic = _tempered_statistic(*own_scores, columns.get(LIKELIHOOD_RATIO, np.nan))
+    covariance *= inflations[:, None, None, None]
+    score, information = _aligned(terms, *terms.scores(columns), swapped, 1 / scales)
+    divisors = pooled_inflation * inflations[:, None]
+    score /= divisors[..., None]
+    information /= divisors[..., None, None]
+    scores = pool_scores(score, information)
+    ratio = columns.get(LIKELIHOOD_RATIO, np.nan) / divisors
+    statistic = _tempered_statistic(score, information, ratio)
     fitted = np.isfinite(beta[..., 0])
     freedoms = np.where(fitted, columns[FREEDOM], 0) if FREEDOM in columns else np.array([np.inf])
     if RESIDUAL_VARIANCE in columns:
@@ -31,14 +43,15 @@ def pool_vectors(
         covariance /= variances[..., None, None]
     pooled = pool_estimates(beta, covariance)
     freedom = freedoms.sum(axis=0) + pooled.q_df
-    estimates, q, linear = (pooled.beta, pooled.covariance), pooled.q, {}
+    spread, q, linear = pooled_inflation * pooled.covariance, pooled.q, {}
     if FREEDOM in columns:
         linear[FREEDOM] = np.where(pooled.n_cohorts, freedom, np.nan)
     if RESIDUAL_VARIANCE in columns:
         # What the cohorts' estimates disagree by is left in the residuals of a common fit.
         variance = ((freedoms * variances).sum(axis=0) + q) / linear[FREEDOM]
-        estimates, q = (pooled.beta, pooled.covariance * variance[:, None, None]), q / variance
+        spread, q = spread * variance[:, None, None], q / variance
         linear[RESIDUAL_VARIANCE] = variance
+    estimates = pooled.beta, spread
     return (
         terms.estimate_columns(*estimates)
         | terms.score_columns(*scores)
@@ -52,7 +65,7 @@ def pool_vectors(
     )
 
 
-def _tempered_statistic(score: Floats, information: Floats, ratio: Floats | float) -> Floats:
+def _tempered_statistic(score: Floats, information: Floats, ratio: Floats) -> Floats:
     """The pooled score statistic, kept from the long tail that a few cases give it.
 
     Where a cohort's own statistic exceeds its likelihood ratio, its score is shrunk to match. That

@@ -5,7 +5,7 @@ import numpy as np
 from metalloy.models.base import Floats
 from metalloy.pooling.multivariate import chi_square
 from metalloy.pooling.pvalues import chi_square_neg_log10_p
-from metalloy.pooling.terms import DOMINANCE, SCORE_TEST, TIMES, Terms
+from metalloy.pooling.terms import SCORE_TEST, TESTS, Terms
 
 
 def columns_of_tests(
@@ -19,32 +19,36 @@ def columns_of_tests(
 
     The main test is the F test where there is a residual variance, and else that of `statistic`.
     """
-    genetic = terms.genetic
-    wald = _wald(*estimates, list(range(len(genetic))), freedom)
+    subsets = terms.tests
+    wald = _wald(*estimates, subsets.pop("vector"), freedom)
     score, rank = chi_square(*scores)
     tests = {"vector": np.where(np.isinf(freedom), chi_square_neg_log10_p(statistic, rank), wald)}
-    subsets = {
-        "dominance": [i for i, name in enumerate(genetic) if name.startswith(DOMINANCE)],
-        "interaction": [i for i, name in enumerate(genetic) if TIMES in name],
-    }
     # Some terms cannot hold more evidence than all do. Wald's test can claim so, from few cases.
     most = np.where(np.isinf(freedom), statistic, np.inf)
-    tests |= {name: _wald(*estimates, x, freedom, most) for name, x in subsets.items() if x}
-    columns = {}
-    for name, significance in tests.items():
-        columns[f"{name}_p_value"] = 10.0**-significance
-        columns[f"{name}_neg_log_10_p_value"] = significance
-    return columns | {
+    tests |= {name: _wald(*estimates, places, freedom, most) for name, places in subsets.items()}
+    return _columns(tests) | {
         "vector_wald_p_value": 10.0**-wald,
         SCORE_TEST: 10.0 ** -chi_square_neg_log10_p(score, rank),
     }
+
+
+def columns_of_wald_tests(terms: Terms, beta: Floats, covariance: Floats) -> dict[str, Floats]:
+    """P-values by column name, for estimates whose covariance is taken as known."""
+    return _columns({name: _wald(beta, covariance, x, np.inf) for name, x in terms.tests.items()})
+
+
+def _columns(tests: dict[str, Floats]) -> dict[str, Floats]:
+    columns = {}
+    for name, significance in tests.items():
+        columns |= {f"{name}_p_value": 10.0**-significance, TESTS[name]: significance}
+    return columns
 
 
 def _wald(
     beta: Floats,
     covariance: Floats,
     places: list[int],
-    freedom: Floats,
+    freedom: Floats | float,
     most: Floats | float = np.inf,
 ) -> Floats:
     """-log10 p. With a residual variance it is the F test's, by Bartlett's transformation."""

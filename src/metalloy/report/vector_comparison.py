@@ -5,16 +5,14 @@ from typing import Any
 
 import polars as pl
 
-from metalloy.pooling.terms import BETA, ERROR, Terms, columns_to_pool
-
-_TESTS = ("vector", "dominance", "interaction")
+from metalloy.pooling.terms import BETA, ERROR, TESTS, Terms, columns_to_pool
 
 
 def common_columns(meta: Sequence[str], joint: Sequence[str]) -> list[str]:
     """The vector columns that both tables have, if they are of the same terms."""
     if set(Terms.in_columns(meta).names) != set(Terms.in_columns(joint).names):
         return []
-    wanted = [*columns_to_pool(meta), *(f"{test}_neg_log_10_p_value" for test in _TESTS)]
+    wanted = [*columns_to_pool(meta), *TESTS.values()]
     return [name for name in wanted if name in meta and name in joint]
 
 
@@ -52,8 +50,8 @@ def summarise_vectors(table: pl.LazyFrame, threshold: float) -> dict[str, Any]:
         for term in Terms.in_columns(names).names
     }
     tests = {}
-    for test in _TESTS:
-        if (name := f"{test}_neg_log_10_p_value") in names:
+    for test, name in TESTS.items():
+        if name in names:
             meta, joint = _both(name)
             hit, joint_hit = ((side >= threshold).fill_null(False) for side in (meta, joint))
             tests[test] = _row(

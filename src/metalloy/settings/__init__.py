@@ -45,6 +45,8 @@ def normalise(settings: Any) -> None:
         origin, arguments = typing.get_origin(kind), typing.get_args(kind)
         if origin is Literal and value not in arguments:
             raise InputError(f"`{field.name}` is {value!r}. Choose from {', '.join(arguments)}.")
+        if kind is bool and value not in (True, False):
+            raise InputError(f"`{field.name}` is {value!r}. Give True or False.")
         if origin is tuple:
             items = [value] if isinstance(value, str | int | os.PathLike) else value
             value = tuple(dict.fromkeys(map(arguments[0], items)))

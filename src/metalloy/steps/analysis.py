@@ -48,6 +48,8 @@ class Analysis:
     # The columns of `interaction`. Strata may take them out of the covariates, but not from here.
     modifiers: Floats | None = None
     modifier_names: Sequence[str] = ()
+    # How the covariates in `interaction` and `shared` are coded, for `check_units`.
+    units: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
 
     def __str__(self) -> str:
         return f"{self.name} in {self.cohort}"
@@ -115,7 +117,7 @@ class Analysis:
                 "without_cohort": self.without_cohort,
             },
             "covariates": {"used": list(used), "dropped": self.dropped_covariates},
-        }
+        } | ({"units": self.units} if self.units else {})
 
     def digest(self) -> str:
         """Changes with all that decides the result, and not with any other cohort or trait."""

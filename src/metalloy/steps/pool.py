@@ -32,6 +32,8 @@ from metalloy.steps.vector.pooled import VectorPooling
 
 log = logging.getLogger(__name__)
 
+_NOTABLE_SHARE = 0.01
+
 
 def pool(
     summaries: Sequence[Any],
@@ -77,7 +79,7 @@ def _write(
 ) -> float:
     """Write every block's three tables. Returns the lambda of the p-values written."""
 
-    vectors = VectorPooling(study)
+    vectors = VectorPooling(study, method.inflation)
 
     def tables(block: Block) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
         table = method.table(block).with_columns(vectors.columns(block))
@@ -165,6 +167,12 @@ def _log_counts(study: Study, out: Path, written: int, genomic_lambda: float) ->
             *(cohort.name, cohort.pooled, cohort.rows),
             *(dropped and f" (dropped: {dropped})", cohort.genomic_lambda),
         )
+        if cohort.dropped["other_allele_unknown"] > _NOTABLE_SHARE * cohort.rows:
+            log.warning(
+                "%s: many rows are lost for want of the other allele. Supply it with --frequencies "
+                "(`frequencies`), for example from `plink2 --freq cols=+pos`.",
+                cohort.name,
+            )
         if cohort.readers[0].table.dialect.name == "plink1" and cohort.chromosomes["X"]:
             log.warning(
                 "%s: PLINK 1.9 codes males on X as 0/1 unless run with --xchr-model 2, and most "

@@ -15,6 +15,7 @@ from metalloy.steps.design import design, inverse_normal, stratum_codes
 from metalloy.steps.roster import Roster, sift
 from metalloy.steps.selection import is_named
 from metalloy.steps.source import Source
+from metalloy.steps.vector.units import units_of
 
 
 class Unusable(Exception):
@@ -96,6 +97,7 @@ class Variables:
         )
         for name, reason in modifiers.dropped.items():
             raise Unusable(f"no interaction with {name} to estimate, as that is {reason} there")
+        in_terms = {*self.trait.interaction, *self.trait.shared}
         complete = np.isin(roster.rows, rows)
         return Analysis(
             cohort=roster.name,
@@ -117,6 +119,7 @@ class Variables:
             strata=strata,
             modifiers=modifiers.matrix if modifiers.names else None,
             modifier_names=modifiers.names,
+            units=units_of({k: v for k, v in self.covariates.items() if k in in_terms}, rows),
         )
 
     def _require_variation(self, outcome: Floats, left_out: dict[str, int]) -> None:

@@ -28,6 +28,7 @@ _ROUGH_TOLERANCE = 0.1
 _FALL = 0.01
 # A likelihood whose information has shrunk to this share is levelling off towards infinity.
 _LEVEL = 1e-4
+_ROUNDING = 1e-12
 _DIFFERENCE_STEP = 0.01
 _PENALISED_TOLERANCE = 0.01
 # With the penalty the curvature is from one to two times the information.
@@ -73,6 +74,8 @@ def fit_vectors(
     null = _Climb(joint, count)
     null.run(partial(_plain, joint), tested, np.tile(joint.start, (len(tested), 1)), held=effects)
     score, score_covariance = efficient_scores(null.slope, null.information, effects)
+    whole = diagonals_of(score_covariance).sum(axis=1, keepdims=True)
+    score, score_covariance = _without_rounding(score, score_covariance, whole)
 
     rows = np.flatnonzero(diagonals_of(inverses_of(score_covariance)).all(axis=1))
     full = _Climb(joint, count)
@@ -91,16 +94,25 @@ def fit_vectors(
     beta = np.vecdot(full.terms[:, None], joint.unscale)
     covariance = joint.unscale @ inverses_of(full.information) @ joint.unscale.T
     scale = joint.scale[:effects, :effects]
+    scores = np.vecdot(score[:, None], scale.T), scale.T @ score_covariance @ scale
     return VectorFits(
         *estimable_only(beta, covariance),
         full.gain - null.gain,
-        np.vecdot(score[:, None], scale.T),
-        scale.T @ score_covariance @ scale,
+        *_without_rounding(*scores, whole * (scale**2).sum(axis=0)),
         joint.freedom,
         joint.residual_variance(full.terms),
         joint.used,
         status,
     )
+
+
+def _without_rounding(score: Floats, covariance: Floats, most: Floats) -> tuple[Floats, Floats]:
+    """Zero a term whose variance is mere rounding beside the `most` that it could be.
+
+    A change of coordinates leaves such traces, and each would count as a degree of freedom.
+    """
+    kept = diagonals_of(covariance) > _ROUNDING * most
+    return score * kept, covariance * kept[:, :, None] * kept[:, None, :]
 
 
 class _Climb:

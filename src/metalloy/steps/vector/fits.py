@@ -32,17 +32,22 @@ from metalloy.steps.vector.terms import shared_columns, terms_of
 Flags = NDArray[np.bool_]
 
 
+def coding_of(analysis: Analysis) -> Coding:
+    """The genetic terms, in the order of `terms_of`."""
+    heterozygous = [False, True] if analysis.trait.genotypic else [False]
+    multipliers = np.ones((analysis.n, 1))
+    if analysis.modifiers is not None:
+        multipliers = np.hstack([multipliers, analysis.modifiers])
+    repeated = multipliers.repeat(len(heterozygous), axis=1)
+    return Coding(repeated, np.tile(heterozygous, multipliers.shape[1]))
+
+
 class WithTerms:
     """The additive model, with the vector model beside it."""
 
     def __init__(self, additive: Model, analysis: Analysis) -> None:
         self._additive, self.analysis, self.terms = additive, analysis, terms_of(analysis)
-        heterozygous = [False, True] if analysis.trait.genotypic else [False]
-        multipliers = np.ones((analysis.n, 1))
-        if analysis.modifiers is not None:
-            multipliers = np.hstack([multipliers, analysis.modifiers])
-        repeated = multipliers.repeat(len(heterozygous), axis=1)
-        self.full = self._vectors(Coding(repeated, np.tile(heterozygous, multipliers.shape[1])))
+        self.full = self._vectors(coding_of(analysis))
 
     def likelihood(self, genotypes: Genotypes) -> Likelihood:
         return self._additive.likelihood(genotypes)

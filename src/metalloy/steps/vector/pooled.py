@@ -10,13 +10,18 @@ from metalloy.pooling.block import Block
 from metalloy.pooling.terms import ADDITIVE, RESIDUAL_VARIANCE, Terms, columns_to_pool, merged
 from metalloy.pooling.vector import pool_vectors
 from metalloy.steps.alignment import Study
+from metalloy.steps.vector.units import check_units
 
 log = logging.getLogger(__name__)
 
 
 class VectorPooling:
-    def __init__(self, study: Study) -> None:
+    """`inflation` is the lambda of genomic control after pooling."""
+
+    def __init__(self, study: Study, inflation: float) -> None:
         headers = {cohort.name: cohort.readers[0].table.headers for cohort in study.cohorts}
+        for name, own in headers.items():
+            _require_all_or_none(name, own)
         having = {name: own for name, own in headers.items() if Terms.in_columns(own).names}
         self._terms = merged({name: Terms.in_columns(own) for name, own in having.items()})
         self._columns = {column for own in having.values() for column in columns_to_pool(own)}
@@ -24,6 +29,7 @@ class VectorPooling:
             self._columns.discard(RESIDUAL_VARIANCE)
         settings = [cohort.summary.settings for cohort in study.cohorts]
         self._scales = np.array([-own.rescale if own.flip else own.rescale for own in settings])
+        self._inflations = np.array([cohort.inflation for cohort in study.cohorts]), inflation
         if having:
             self._check(study, having)
 
@@ -31,7 +37,9 @@ class VectorPooling:
         if not self._columns:
             return []
         columns = {name: block.values[name].T for name in self._columns}
-        pooled = pool_vectors(self._terms, columns, block.swapped.T, self._scales)
+        pooled = pool_vectors(
+            self._terms, columns, block.swapped.T, self._scales, *self._inflations
+        )
         return [pl.Series(name, values) for name, values in pooled.items()]
 
     def _check(self, study: Study, having: dict[str, list[str]]) -> None:
@@ -43,6 +51,8 @@ class VectorPooling:
                     "in one way if the alleles were reversed and in another if the trait was. Mend "
                     "the cohort's data and fit it again, or leave it out with `exclude`."
                 )
+        sidecars = {cohort.name: cohort.facts()["source"] or {} for cohort in study.cohorts}
+        check_units({name: sidecars[name].get("units", {}) for name in having})
         if study.correlation is not None:
             log.warning("Vector effects cannot be corrected for shared samples, and are left out.")
             self._columns = set()
@@ -51,5 +61,15 @@ class VectorPooling:
             log.warning(
                 "The vector columns leave out %s, whose files lack them.", ", ".join(lacking)
             )
-        if study.context.inflation is not None or study.settings.genomic_control != "none":
-            log.warning("Genomic control is not applied to the vector columns.")
+
+
+def _require_all_or_none(cohort: str, headers: list[str]) -> None:
+    """With some of its vector columns gone, a cohort would count in one test and not in another."""
+    terms = Terms.in_columns(headers)
+    if not terms.names:
+        terms = Terms.in_columns(header.lower() for header in headers)
+    if absent := [name for name in terms.required_columns() if name not in headers]:
+        raise InputError(
+            f"{cohort}: the file has vector columns, but none named {', '.join(absent[:5])}. Give "
+            "it as `metalloy assoc` wrote it, with every column and in the same letter case."
+        )

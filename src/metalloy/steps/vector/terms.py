@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from metalloy.errors import InputError
 from metalloy.pooling.terms import ADDITIVE, DOMINANCE, SHARED, TIMES, Terms, merged
 from metalloy.settings.terms import INTERCEPT
+from metalloy.steps.vector.units import check_units
 
 if TYPE_CHECKING:
     from metalloy.steps.analysis import Analysis
@@ -29,7 +30,7 @@ def shared_columns(analysis: "Analysis") -> dict[str, int]:
 
 def check_terms(analyses: Sequence["Analysis"]) -> None:
     """Refuse terms that would not mean the same in all of a trait's cohorts."""
-    traits: dict[str, dict[str, Terms]] = {}
+    traits: dict[str, list[Analysis]] = {}
     for analysis in analyses:
         shared = analysis.trait.shared
         for name, reason in analysis.dropped_covariates.items():
@@ -39,6 +40,7 @@ def check_terms(analyses: Sequence["Analysis"]) -> None:
                     f"{analysis}: the covariate {name} is {reason}, so its effect cannot be told "
                     "from the shared terms'. Drop it, drop `shared`, or leave this cohort out."
                 )
-        traits.setdefault(analysis.name, {})[str(analysis)] = terms_of(analysis)
+        traits.setdefault(analysis.name, []).append(analysis)
     for cohorts in traits.values():
-        merged(cohorts)
+        merged({str(analysis): terms_of(analysis) for analysis in cohorts})
+        check_units({str(analysis): analysis.units for analysis in cohorts})
