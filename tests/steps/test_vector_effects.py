@@ -9,8 +9,10 @@ from metalloy import InputError
 from metalloy.cli.main import cli
 from metalloy.settings.analysis import Trait
 from metalloy.settings.pool import Summary, SummarySettings
+from metalloy.settings.report import ReportSettings
 from metalloy.steps.compare import compare
 from metalloy.steps.pool import pool
+from metalloy.steps.report import write_report
 from tests.support.cohorts import read, run_assoc, simulate
 from tests.support.vectors import Reference, assert_close, reference
 
@@ -227,6 +229,112 @@ def test_pool_mends_or_refuses_unlike_files(tmp_path, caplog):
         pool([genotypic[0], Summary("west", (genotypic[2],), mend)], out)
 
 
+def test_a_term_that_no_sample_informs_on_is_no_degree_of_freedom(tmp_path):
+    data = simulate(900, 8, missing=0)
+    data.phenotypes["old"] = (data.phenotypes.age > 50) * 1
+    data.genotypes[:, data.phenotypes.old == 1] = 0
+    files, meta, joint = run_study(tmp_path, data, "logistic", interaction="old")
+    assert set(joint.vector_status) == {"collinear"}
+    for table in (read(files[0]), meta, joint):
+        statistic = table.vector_score_add**2 / table.vector_score_cov_add_add
+        np.testing.assert_allclose(table.vector_score_p_value, stats.chi2.sf(statistic, 1), 1e-6)
+
+
+@pytest.mark.parametrize("model", ["logistic", "linear"])
+def test_genomic_control_reaches_the_vector_columns(tmp_path, model):
+    data, names, out = simulate(900, 3), ["add", "dom"], tmp_path / "controlled.tsv.gz"
+    data.phenotypes["ldl"] += np.nansum(data.genotypes, axis=0)
+    data.phenotypes["disease"] = (data.phenotypes.ldl > data.phenotypes.ldl.median()) * 1
+    files, plain, _ = run_study(tmp_path, data, model, swap=["north"], genotypic=True)
+    lambdas = [1.0, 2.0, 4.0]
+    cohorts = [
+        Summary(site, (path,), SummarySettings(inflation=inflation))
+        for site, path, inflation in zip(SITES, files, lambdas, strict=True)
+    ]
+    pool(cohorts, out)
+    fits = [refit(model, data.samples(data.phenotypes.site == x), 0, names) for x in SITES]
+    weights = [
+        np.linalg.inv(x * fit.covariance[:2, :2]) for x, fit in zip(lambdas, fits, strict=True)
+    ]
+    covariance = np.linalg.inv(sum(weights))
+    beta = covariance @ sum(w @ fit.beta[:2] for w, fit in zip(weights, fits, strict=True))
+    assert_close(*estimates(read(out).loc[0], names), Reference(beta, covariance, np.nan))
+
+    inflation = pool(files, out, genomic_control="pooled")["inflation"]
+    assert inflation > 2
+    table = read(out)
+    np.testing.assert_allclose(table.vector_se_dom, plain.vector_se_dom * inflation**0.5)
+    np.testing.assert_allclose(table.vector_q, plain.vector_q)
+    # On two degrees of freedom, log p is proportional to the statistic.
+    for column in ["vector_score_p_value", *["vector_p_value"] * (model == "logistic")]:
+        np.testing.assert_allclose(table[column], plain[column] ** (1 / inflation), rtol=1e-5)
+
+
+def test_the_report_shows_signals_that_the_additive_test_misses(tmp_path, caplog):
+    data, rng = simulate(1500, 3, missing=0), np.random.default_rng(2)
+    data.genotypes = rng.binomial(2, 0.5, (3, 1500)) * 1.0
+    g, pc = data.genotypes, data.phenotypes.pc / data.phenotypes.pc.std()
+    data.phenotypes["ldl"] = g[0] + (g[1] == 1) + (g[2] - 1) * pc + rng.normal(size=1500)
+    _, meta, _ = run_study(tmp_path, data, "linear", genotypic=True, interaction="pc")
+    settings = ReportSettings(locus_kb=0, locus_plots=0)
+    write_report(tmp_path / "meta.tsv.gz", settings=settings, fail=False)
+    loci, (additive, dominant, interacting) = read(tmp_path / "loci.tsv"), meta.marker
+    assert loci.groupby("test").marker.agg(set).to_dict() == {
+        "additive": {additive},
+        "vector": {additive, dominant, interacting},
+        "dominance": {dominant},
+        "interaction": {interacting},
+    }
+    assert list(loci.locus) == [1, 2, 3, 4, 5, 6]
+    columns = ["beta", "neg_log_10_p_value", "vector_beta_dom", "interaction_neg_log_10_p_value"]
+    np.testing.assert_allclose(loci[columns], meta.set_index("marker").loc[loci.marker, columns])
+    page = (tmp_path / "report.html").read_text()
+    assert "The vector test has 3 hits in 3 loci." in page
+    assert f">{interacting}<" in page.partition('<section id="interaction">')[2]
+    assert (tmp_path / "plots" / "qq_interaction.pdf").exists()
+
+    metalloy.export(meta, tmp_path / "meta.ma", format="cojo")
+    assert "tests of add, dom, add_x_pc, dom_x_pc are left out" in caplog.text
+
+    run_study(tmp_path, data, "linear")
+    write_report(tmp_path / "meta.tsv.gz", settings=settings, fail=False)
+    assert "test" not in read(tmp_path / "loci.tsv")
+    assert not list((tmp_path / "plots").glob("*_*"))
+
+
+def test_a_covariate_that_cohorts_code_differently_is_caught(tmp_path, caplog):
+    data = simulate(600, 2)
+    table, west = data.phenotypes, data.phenotypes.site == "west"
+    table["old"] = (table.age > 50) * 1
+    files, _, _ = run_study(tmp_path / "a", data, "logistic", interaction="old", shared="age")
+    assert "unit and origin" not in caplog.text
+    table["old"] += 1
+    others, _, _ = run_study(tmp_path / "b", data, "logistic", interaction="old", shared="age")
+    with pytest.raises(InputError, match="old start at '0' for east, but at '1' for north"):
+        pool([files[0], others[1]], tmp_path / "meta.tsv.gz")
+
+    table.loc[west, "batch"] = table.batch.replace("a", "aa")
+    with pytest.raises(InputError, match="but at 'aa' for disease in west"):
+        run_study(tmp_path, data, "logistic", interaction="batch")
+    for ages in (table.age + 1920, (table.age - 50) * 12 + 50):
+        caplog.clear()
+        data.phenotypes = table.assign(age=table.age.mask(west, ages))
+        run_study(tmp_path, data, "logistic", shared="age")
+        assert "for west. Unless its unit and origin" in caplog.text
+
+
+def test_pool_refuses_a_file_that_has_lost_vector_columns(tmp_path):
+    files, _, _ = run_study(tmp_path, simulate(600, 2), "logistic", genotypic=True)
+    table = read(files[1])
+    for damaged, absent in (
+        (table.drop(columns="vector_score_dom"), "vector_score_dom"),
+        (table.drop(columns="vector_cov_add_dom"), "vector_cov_add_dom"),
+        (table.rename(columns=str.upper), "vector_beta_add"),
+    ):
+        with pytest.raises(InputError, match=f"none named {absent}"):
+            pool([files[0], damaged], tmp_path / "other.tsv.gz")
+
+
 def test_the_command_takes_the_terms(tmp_path):
     data = simulate(variants=2)
     data.phenotypes.to_csv(tmp_path / "p.csv", index=False)
@@ -242,6 +350,7 @@ def test_the_command_takes_the_terms(tmp_path):
     ("settings", "message"),
     [
         ({"genotypic": True, "coding": "dominant"}, "all three genotypes"),
+        ({"genotypic": "no"}, "True or False"),
         ({"shared": "residual_variance"}, "Only a linear model"),
         ({"shared": "intercept", "model": "cox", "time": "t"}, "no intercept"),
         ({"shared": "intercept", "condition": "rs1"}, "cannot be shared"),

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from metalloy.formats.chromosomes import sort_by_position
 from metalloy.report.evidence import VARIANT
 
+ADDITIVE_TEST = "neg_log_10_p_value"
 COLUMNS = (
     *VARIANT,
     "beta",
     "standard_error",
     "effect_allele_frequency",
-    "neg_log_10_p_value",
+    ADDITIVE_TEST,
     "n",
     "n_cohorts",
     "direction",
@@ -51,9 +52,9 @@ class Genome:
         return log_p >= np.float32(self.threshold)
 
 
-def read_genome(meta: pl.LazyFrame, threshold: float) -> Genome:
-    """One pass over `meta`, which has `COLUMNS`. A hit has a -log10 p of `threshold` or more."""
-    log_p, frequency = pl.col("neg_log_10_p_value"), pl.col("effect_allele_frequency")
+def read_genome(meta: pl.LazyFrame, threshold: float, test: str = ADDITIVE_TEST) -> Genome:
+    """One pass over `meta`, which has `COLUMNS`. A hit has `threshold` or more in `test`."""
+    log_p, frequency = pl.col(test), pl.col("effect_allele_frequency")
     placed = pl.col("chromosome").is_not_null() & pl.col("base_pair_location").is_not_null()
     hits, pieces = [meta.clear().collect()], defaultdict(list)
     for batch in meta.filter(log_p.is_finite()).collect_batches():

@@ -15,7 +15,7 @@ from metalloy.pooling.fixed import standardised
 from metalloy.report.evidence import VARIANT, CohortResults, Matrix, region_number
 from metalloy.report.figures import visible
 from metalloy.report.findings import counted
-from metalloy.report.genome import Genome
+from metalloy.report.genome import ADDITIVE_TEST, Genome
 from metalloy.report.pooled import Pooled
 from metalloy.settings.pool import PoolSettings
 
@@ -51,7 +51,7 @@ class Loci:
 
     def __init__(self, genome: Genome, gap: int, pooled: Pooled) -> None:
         self.genome, self.cohorts = genome, pooled.names
-        leads = _leads(genome.hits, gap)
+        leads = leads_of(genome.hits, gap)
         results = CohortResults(pooled.rows, self.cohorts, leads)
         # Pooling by sample size has no betas, but equals inverse variance on this scale.
         by_size = pooled.settings["scheme"] == "sample_size"
@@ -94,8 +94,9 @@ class Loci:
         return positions[shown], log_p[shown]
 
 
-def _leads(hits: pl.DataFrame, gap: int) -> pl.DataFrame:
-    position, log_p = pl.col("base_pair_location"), pl.col("neg_log_10_p_value")
+def leads_of(hits: pl.DataFrame, gap: int, test: str = ADDITIVE_TEST) -> pl.DataFrame:
+    """A row for each locus: that of its hit with the highest value in the column `test`."""
+    position = pl.col("base_pair_location")
     leads = (
         hits.with_columns(locus=region_number(gap))
         .with_columns(
@@ -103,7 +104,7 @@ def _leads(hits: pl.DataFrame, gap: int) -> pl.DataFrame:
             end=position.max().over("locus"),
             n_hits=pl.len().over("locus"),
         )
-        .sort(log_p, descending=True, maintain_order=True)
+        .sort(test, descending=True, maintain_order=True)
         .unique("locus", keep="first", maintain_order=True)
     )
     first = [
@@ -118,7 +119,7 @@ def _leads(hits: pl.DataFrame, gap: int) -> pl.DataFrame:
     return leads.select(
         pl.int_range(1, pl.len() + 1).alias("locus"),
         *first,
-        p_value_text(log_p, 7).alias("p_value"),
+        p_value_text(pl.col(ADDITIVE_TEST), 7).alias("p_value"),
         pl.exclude("locus", *first),
     )
 

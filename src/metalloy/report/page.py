@@ -25,6 +25,7 @@ from metalloy.report.loci import Loci, Locus, lead_name
 # The table, the pictures and the text fit in what these leave of 10 MB.
 LOCUS_BYTES = 5_500_000
 MOST_LOCI = 5000
+_MOST_VECTOR_LOCI = 200
 _LIBRARIES = ("numpy", "numba", "polars", "pgenlib", "statsmodels", "matplotlib")
 _MISSING = "\N{EN DASH}"
 
@@ -48,6 +49,7 @@ def render_page(evidence: Evidence, findings: Sequence[Finding], loci: Loci, **c
         loci=loci,
         leads=loci.table.head(MOST_LOCI).to_dicts(),
         packed_loci=_packed_loci(loci),
+        most_vector_loci=_MOST_VECTOR_LOCI,
         versions=_versions(),
         **content,
     )

@@ -13,9 +13,10 @@ from metalloy.errors import InputError
 from metalloy.formats.chromosomes import chromosome_rank, normal_chromosome, sort_by_position
 from metalloy.formats.exports.layouts import IDENTIFIER, LAYOUTS, Layout
 from metalloy.formats.exports.ssf_metadata import metadata_path, write_metadata
-from metalloy.formats.tables import TableWriter, scan_table
+from metalloy.formats.tables import TableWriter
 from metalloy.pooling.pvalues import normal_neg_log10_p, z_from_neg_log10_p
-from metalloy.report.results import reading, scan_result
+from metalloy.pooling.terms import Terms
+from metalloy.report.results import header_of, reading, scan_result
 from metalloy.settings import available_threads
 from metalloy.settings.export import ExportSettings
 
@@ -86,7 +87,13 @@ def _check_name(table: object, out: Path, settings: ExportSettings, layout: Layo
 
 def _select(table: Any, settings: ExportSettings) -> pl.LazyFrame:
     """The chosen estimate and sample size, under the headline names."""
-    header = scan_table(table).collect_schema() if isinstance(table, str | Path) else table
+    header = header_of(table)
+    if len(terms := Terms.in_columns(header).genetic) > 1:
+        log.warning(
+            "The %s format holds one effect for each variant, so the additive model's is written. "
+            "The estimates and tests of %s are left out.",
+            *(settings.format, ", ".join(terms)),
+        )
     optional = [name for name in ("n_cases", "z", "flags") if name in header]
     size = "n_effective" if settings.effective_n and "n_effective" in header else "n"
     prefix = "" if settings.estimate == "headline" else f"{settings.estimate}_"

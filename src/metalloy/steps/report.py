@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import re
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +12,20 @@ import polars as pl
 from metalloy.errors import InputError
 from metalloy.formats.atomic import atomic_path
 from metalloy.formats.tables import read_sidecar, sidecar_path
+from metalloy.pooling.terms import TESTS
 from metalloy.report import findings as finding
 from metalloy.report.checks import CHECKS, diagnose, refits
 from metalloy.report.comparison import describe
 from metalloy.report.evidence import gather_evidence
-from metalloy.report.genome import COLUMNS, read_genome
+from metalloy.report.genome import ADDITIVE_TEST, COLUMNS, read_genome
 from metalloy.report.genome_plots import plot_manhattan, plot_qq
 from metalloy.report.loci import Loci
 from metalloy.report.locus_plots import plot_locus
 from metalloy.report.methods import methods_paragraph
 from metalloy.report.page import render_page
 from metalloy.report.pooled import Pooled, open_pooled
-from metalloy.report.results import companion, reading, scan_result, write_sheet
+from metalloy.report.results import companion, header_of, reading, scan_result, write_sheet
+from metalloy.report.vector_loci import VectorLoci, all_loci, find_vector_loci, vector_columns
 from metalloy.settings.report import ReportSettings
 from metalloy.steps.verdict import verdict
 
@@ -47,7 +50,7 @@ def write_report(
     """
     meta, settings = Path(meta), settings or ReportSettings()
     folder = meta.parent if outdir is None else Path(outdir)
-    table = scan_result(meta, COLUMNS, "pool")
+    table = scan_result(meta, [*COLUMNS, *vector_columns(header_of(meta))], "pool")
     pooled = open_pooled(meta)
     _require_known(settings.accept, pooled)
     compared = None if comparison is None else _comparison(Path(comparison))
@@ -58,9 +61,15 @@ def write_report(
 
     with reading(meta):
         genome = read_genome(table, settings.threshold)
-    loci = Loci(genome, 1000 * settings.locus_kb, pooled)
+    gap = 1000 * settings.locus_kb
+    loci = Loci(genome, gap, pooled)
     log.info("%s in %s.", finding.counted(genome.hits.height, "hit"), loci)
     plots = _save_plots(loci, settings.locus_plots, folder / "plots")
+    with reading(meta):
+        vector_loci = find_vector_loci(table, settings.threshold, gap, loci.table.height)
+    for found in vector_loci:
+        log.info("%s", found)
+    plots |= _save_vector_plots(vector_loci, folder / "plots")
     has_curves = bool((abs(evidence.sample["score_k4"]) > 0).any())
     page = render_page(
         evidence,
@@ -70,11 +79,12 @@ def write_report(
         genome=genome,
         pooled=pooled,
         plots=plots,
+        vector_loci=vector_loci,
         comparison=compared,
         settings=dataclasses.asdict(settings),
         methods=methods_paragraph(pooled, settings, genome.tested, has_curves, bool(compared)),
     )
-    write_sheet(loci.table, folder / "loci.tsv")
+    write_sheet(all_loci(loci.table, vector_loci), folder / "loci.tsv")
     write_sheet(pl.DataFrame(findings), folder / "diagnostics.tsv")
     with atomic_path(folder / "report.html") as temporary:
         temporary.write_text(page, encoding="utf-8")
@@ -132,6 +142,20 @@ def _save_plots(loci: Loci, most_loci: int, folder: Path) -> dict[str, Path]:
         if (match := _LOCUS_PLOT.fullmatch(path.name)) and int(match[1]) > saved:
             path.unlink()
     return plots
+
+
+def _save_vector_plots(vector_loci: list[VectorLoci], folder: Path) -> dict[str, Path]:
+    # An earlier run's tests would pass for this run's.
+    for kind, test, suffix in product(("manhattan", "qq"), TESTS, ("png", "pdf")):
+        (folder / f"{kind}_{test}.{suffix}").unlink(missing_ok=True)
+    paths = []
+    for loci in vector_loci:
+        manhattan, qq = (folder / f"{kind}_{loci.test}.png" for kind in ("manhattan", "qq"))
+        labels = loci.table.with_columns(pl.col(loci.column).alias(ADDITIVE_TEST))
+        plot_manhattan(loci.genome, labels, manhattan)
+        plot_qq(loci.genome, qq)
+        paths += [manhattan, qq]
+    return {path.stem: path for path in paths}
 
 
 def _trait(pooled: Pooled) -> str | None:
