@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 from polars.testing import assert_frame_equal
+from scipy import stats
 
 import metalloy
 from metalloy.cli.main import cli
@@ -69,6 +70,53 @@ def test_the_joint_fit_matches_lme4(bed, rows, tmp_path, trait, model):
     assert row["rho"] == pytest.approx(between[1] / np.sqrt(between[0] * between[3]), rel=1e-4)
 
 
+@pytest.mark.parametrize(("trait", "model"), [("case", "logistic"), ("y", "linear")])
+@pytest.mark.parametrize(
+    ("settings", "additive", "vector", "second"),
+    [
+        ({"genotypic": True, "covariates": "z"}, "adjusted", "genotypic", "dom"),
+        ({"interaction": "z", "shared": "z"}, "common", "interaction", "add_x_z"),
+    ],
+)
+def test_vector_and_shared_terms_match_lme4(
+    bed, rows, tmp_path, trait, model, settings, additive, vector, second
+):
+    row = run(bed, rows, tmp_path, trait, ["v100"], model=model, **settings).row(0, named=True)
+    peer = reference_fit(f"{model}_{additive}_ml")
+    expected = [peer["beta"][1], peer["se"][1]]
+    assert [row["beta"], row["standard_error"]] == pytest.approx(expected, rel=1e-4)
+    peer = reference_fit(f"{model}_{vector}_ml")
+    for place, term in enumerate(["add", second], start=1):
+        found = [row[f"vector_{kind}_{term}"] for kind in ("beta", "se", "tau2")]
+        expected = [peer["beta"][place], peer["se"][place], peer["between"][4 * place]]
+        assert found == pytest.approx(expected, rel=1e-4, abs=1e-5)
+    test = "dominance" if second == "dom" else "interaction"
+    assert row[f"{test}_p_value"] == pytest.approx(2 * stats.norm.sf(abs(found[0] / found[1])))
+
+
+def test_pooled_vector_terms_match_metafor(bed, rows, tmp_path):
+    settings = {"model": "linear", "covariates": "z", "genotypic": True}
+    row = run(bed, rows, tmp_path, "y", ["v100"], **settings).row(0, named=True)
+    peer = reference_fit("pooled_genotypic_ml")
+    for kind in ("beta", "se"):
+        found = [row[f"multivariate_vector_{kind}_{term}"] for term in ("add", "dom")]
+        assert found == pytest.approx(peer[kind][1:], rel=1e-4)
+
+
+def test_a_hit_of_a_vector_test_is_fitted_too(bed, rows, meta, tmp_path):
+    table = scan_table(meta).collect()
+    table = table.with_columns(vector_neg_log_10_p_value=pl.Series([None, 20.0, 1.0, 1.0]))
+    hits = run(bed, rows, tmp_path, meta=table, genotypic=True, max_hits=2)
+    assert hits["marker"].to_list() == ["v200", "v300"]
+    assert hits["vector_status"][1] == "too_few_studies"
+
+
+def test_a_shared_intercept_varies_all_the_same(bed, rows, tmp_path, caplog):
+    plain = run(bed, rows, tmp_path, names=["v100"])
+    assert_frame_equal(run(bed, rows, tmp_path, names=["v100"], shared="intercept"), plain)
+    assert "the intercept varies at random" in caplog.text
+
+
 def test_pooling_with_a_random_covariate_matches_metafor(bed, rows, tmp_path):
     settings = {"model": "linear", "covariates": "z", "random_covariates": "z", "method": "reml"}
     row = run(bed, rows, tmp_path, "y", ["1:100"], **settings).row(0, named=True)
@@ -126,6 +174,7 @@ def test_the_command_writes_a_header_when_there_is_no_hit(bed, rows, meta, tmp_p
         ({"names": ["v100"], "cohort_column": None}, "two or more cohorts"),
         ({"names": ["v100"], "model": "cox", "time": "age"}, "no random-effects joint fit for"),
         ({"names": ["v100"], "random_covariates": "z"}, "z is not among its covariates"),
+        ({"names": ["v100"], "random_covariates": "z", "shared": "z"}, "both vary and be common"),
         ({"names": ["v100"], "trait": ["case", "case_flat"]}, "one trait at a time"),
     ],
 )

@@ -23,6 +23,8 @@ rows <- data.frame(
 write.table(rows, "rows.tsv", sep = "\t", quote = FALSE, row.names = FALSE)
 rows$study <- factor(study)
 rows$z_within <- z - ave(z, study)
+rows$dom <- 1 * (x == 1)
+rows$xz <- x * z
 
 record <- function(name, beta, covariance, between, ...) {
   values <- c(
@@ -44,7 +46,10 @@ terms <- c(
   shared = "x + age + z + (1 + x | study)",
   three = "x + z + age + (1 + x + z | study)",
   own = "x + age + study:z_within + (1 + x | study)",
-  adjusted = "x + study:z_within + (1 + x | study)"
+  adjusted = "x + study:z_within + (1 + x | study)",
+  common = "x + z_within + (1 + x | study)",
+  genotypic = "x + dom + study:z_within + (1 + x + dom | study)",
+  interaction = "x + xz + z_within + (1 + x + xz | study)"
 )
 fits <- list()
 for (name in c(names(terms), "flat")) {
@@ -86,6 +91,13 @@ alone <- rma(
   control = list(threshold = 1e-12)
 )
 fits$alone <- record("alone_reml", coef(alone), vcov(alone), alone$tau2)
+
+each <- lapply(split(rows, rows$study), function(part) lm(y ~ x + dom + z_within, part))
+estimates$y <- unlist(lapply(each, function(fit) coef(fit)[1:3]))
+fit <- rma.mv(y, bldiag(lapply(each, function(fit) vcov(fit)[1:3, 1:3])),
+  mods = ~ term - 1, data = estimates, struct = "UN", random = ~ term | study, method = "ML"
+)
+fits$pooled_genotypic <- record("pooled_genotypic_ml", coef(fit), vcov(fit), fit$G)
 
 out <- file("fits.tsv", "w")
 writeLines(paste("# lme4", packageVersion("lme4"), "and metafor", packageVersion("metafor")), out)

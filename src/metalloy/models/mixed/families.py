@@ -27,7 +27,8 @@ def check_model(model: str) -> None:
 def check_random_terms(n_random: int) -> None:
     if n_random > MAX_RANDOM_TERMS:
         raise InputError(
-            f"{n_random} terms would vary at random; the limit is {MAX_RANDOM_TERMS}. Choose fewer."
+            f"{n_random} terms would vary at random, counting the intercept and every effect; the "
+            f"limit is {MAX_RANDOM_TERMS}. Choose fewer random covariates or interactions."
         )
 
 

@@ -14,16 +14,19 @@ from metalloy.errors import InputError
 from metalloy.formats.tables import write_table
 from metalloy.formats.threads import map_in_order
 from metalloy.models.base import Floats
-from metalloy.models.mixed.design import StudyRows
 from metalloy.models.mixed.families import check_model, check_random_terms
+from metalloy.pooling.terms import Terms
 from metalloy.settings import available_threads
 from metalloy.settings.mixed import MixedSettings
+from metalloy.settings.terms import INTERCEPT
 from metalloy.steps.analysis import Analysis
 from metalloy.steps.api import Genotypes, Phenotypes, protect_inputs, set_up
 from metalloy.steps.lookup import read_variants
-from metalloy.steps.mixed.fit import COLUMNS, cohort_rows, fit_variant
+from metalloy.steps.mixed.cohorts import Cohort, cohorts_of
+from metalloy.steps.mixed.fit import columns_for, fit_variant
 from metalloy.steps.mixed.variants import choose_variants, listed_names
 from metalloy.steps.progress import Progress
+from metalloy.steps.vector.terms import terms_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,13 +58,13 @@ def mixed(
     return Path(out)
 
 
-def check_mixed(analyses: Sequence[Analysis], settings: MixedSettings) -> list[StudyRows]:
+def check_mixed(analyses: Sequence[Analysis], settings: MixedSettings) -> list[Cohort]:
     """Refuse what cannot be fitted, without reading genotypes; return the cohorts' rows."""
     if len({analysis.name for analysis in analyses}) > 1:
         raise InputError("The random-effects joint fit takes one trait at a time. Name one.")
-    cohorts = cohort_rows(analyses, settings.random_covariates)
+    cohorts = cohorts_of(analyses, settings.random_covariates)
     check_model(analyses[0].trait.model)
-    check_random_terms(2 + cohorts[0].random.shape[1])
+    check_random_terms(1 + len(cohorts[0].coding.heterozygous) + cohorts[0].rows.random.shape[1])
     if len(analyses) < 2:
         raise InputError(
             f"{analyses[0].name}: the random-effects joint fit needs individual data from two or "
@@ -86,14 +89,17 @@ def fit_mixed_table(
         raise InputError(f"{out} is also an input. Choose another name for `out` (--out).")
     cohorts = check_mixed(analyses, settings)
     variants, left_out = choose_variants(analyses, meta, settings, catalogues)
-    fit = partial(fit_variant, cohorts, analyses[0].trait.model, settings.method)
-    rows = []
+    trait, terms = analyses[0].trait, Terms(terms_of(analyses[0]).genetic)
+    if INTERCEPT in trait.shared:
+        log.warning("%s: the intercept varies at random here, though `shared` names it.", out)
+    fit = partial(fit_variant, cohorts, terms, trait.model, settings.method)
+    columns, rows = columns_for(terms), []
     with Progress("Random-effects fits", len(variants)) as progress:
         for row in map_in_order(fit, _dosages(analyses, variants, catalogues), threads):
-            rows.append([row.get(name) for name in COLUMNS])
+            rows.append([row.get(name) for name in columns])
             progress.advance(1)
 
-    table = variants.hstack(pl.DataFrame(rows, schema=COLUMNS, orient="row"))
+    table = variants.hstack(pl.DataFrame(rows, schema=columns, orient="row"))
     statuses = Counter(table["status"])
     sidecar = {
         "settings": analyses[0].describe()["settings"] | dataclasses.asdict(settings),
