@@ -136,11 +136,22 @@ class RowFilter(NamedTuple):
     comparison: str
     value: str
 
+    @property
+    def limit(self) -> float | None:
+        """The value, if it is a number."""
+        try:
+            return float(self.value)
+        except ValueError:
+            return None
+
 
 def parse_filter(text: str) -> RowFilter:
     if not (match := _FILTER.fullmatch(text)):
         raise InputError(f"{text!r} is not a filter. Write it as `RSQ > 0.3` or `TYPE in a,b`.")
-    return RowFilter(match[1], match[2].strip().lower(), match[3])
+    rule = RowFilter(match[1], match[2].strip().lower(), match[3])
+    if rule.comparison in ("<", "<=", ">", ">=") and rule.limit is None:
+        raise InputError(f"The filter {text!r} needs a number, such as 0.3, for {rule.value}.")
+    return rule
 
 
 def assignments(texts: tuple[str, ...]) -> dict[str, str]:

@@ -204,6 +204,27 @@ def test_filters_drop_rows_with_their_own_reason(tmp_path):
     assert result.reasons() == {name: name for name in list(rows)[2:]}
 
 
+def test_a_filter_on_p_keeps_the_strongest_signals_exactly(tmp_path):
+    file = table("tiny 1 1 A G .2 99 .9 .014 1e-900", "none 1 2 A G .2 99 .9 .1 NA")
+    result = run(tmp_path, file, each={"a": {"filters": ("P > 0", "P < 1e-300")}})
+    assert result.reasons() == {"none": "filtered"}
+    given = pl.read_parquet(tmp_path / "meta.estimates.parquet")
+    assert given["neg_log_10_p_value"].to_list() == [900]
+    with pytest.raises(InputError, match="needs a number"):
+        run(tmp_path, file, each={"a": {"filters": ("EAF > 0,1",)}})
+
+
+def test_a_lambda_below_one_shrinks_no_error(tmp_path):
+    meta = run(tmp_path, FILES[0], each={"a": {"inflation": 0.9}}).meta
+    assert_allclose(meta["standard_error"], FILES[0]["SE"])
+
+
+def test_the_directions_of_several_studies_are_no_sign(tmp_path):
+    file = table("v A G 99 .04 +--", header="SNP EA NEA N P Direction")
+    with pytest.raises(InputError, match="directions of several studies"):
+        run(tmp_path, file, scheme="sample_size")
+
+
 def test_one_cohort_alone_keeps_its_own_result(tmp_path):
     meta = run(
         tmp_path, FILES[0], tau2="reml", hartung_knapp=True, re2=True, leave_one_out=True

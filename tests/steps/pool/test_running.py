@@ -119,6 +119,11 @@ def test_a_failed_run_keeps_earlier_results_and_no_input_is_overwritten(tmp_path
     assert {path: path.read_bytes() for path in tmp_path.glob("out/*")} == before
 
 
+def test_a_folder_is_no_output(files):
+    with pytest.raises(InputError, match="this is a folder"):
+        metalloy.pool(files, ".")
+
+
 def test_data_frames_pool_like_files(tmp_path):
     expected = run(tmp_path, A, B, C).meta
     facts = metalloy.pool([A.to_pandas(), B, Summary("third", C)], tmp_path / "frames.tsv")

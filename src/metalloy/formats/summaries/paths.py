@@ -14,7 +14,7 @@ _EXTENSIONS = re.compile(r"(\.(tsv|txt|csv|tbl))?(\.(gz|bgz|zst))?$", re.IGNOREC
 def audit_path(meta: str | Path) -> Path:
     """meta.audit.tsv.gz for meta.tsv.gz."""
     name, stem = Path(meta).name, _stem(meta)
-    return Path(meta).with_name(f"{stem}.audit{name[len(stem) :]}")
+    return Path(meta).parent / f"{stem}.audit{name[len(stem) :]}"
 
 
 def estimates_path(meta: str | Path) -> Path:

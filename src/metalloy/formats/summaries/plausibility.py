@@ -1,5 +1,7 @@
 """Refuses columns whose numbers cannot be what their header says."""
 
+import re
+
 import numpy as np
 
 from metalloy.errors import InputError
@@ -60,6 +62,15 @@ def refuse_logs_as_p_values(batch: Batch) -> None:
             int(above.argmax()),
             f"{header} is above 1 here and in many other rows, so it is no p-value. If it is "
             f"-log10 P, say so with --columns neg_log_10_p_value={header} (`columns`).",
+        )
+
+
+def refuse_several_signs(batch: Batch) -> None:
+    if re.fullmatch(r"(?![-+]?0+$)[-+?0]{2,}", text := batch.column("sign").text(0)):
+        raise batch.error(
+            0,
+            f"{text} holds the directions of several studies, not that of their pooled effect. "
+            "Give a file with its effect or Z.",
         )
 
 

@@ -11,7 +11,7 @@ from metalloy.formats.summaries.loci import Chromosomes
 from metalloy.formats.summaries.mapping import column_index
 from metalloy.formats.summaries.plausibility import refuse_mislabelled_effects
 from metalloy.formats.summaries.rows import SCORES, Rows
-from metalloy.formats.summaries.statistics import Statistics, is_absent
+from metalloy.formats.summaries.statistics import TINY_LOG, Statistics, is_absent
 from metalloy.formats.summaries.table import Batch, SummaryTable
 from metalloy.formats.summaries.tally import Tally
 from metalloy.formats.summaries.variant_reader import Mask, VariantReader, drop
@@ -183,11 +183,12 @@ def _passes(rule: RowFilter, batch: Batch) -> Mask:
         allowed = {word.strip().casefold() for word in rule.value.strip("()").split(",")}
         return cells.map(lambda text: text.casefold() in allowed, bool)
     compare = COMPARISONS[rule.comparison]
-    try:
-        limit = float(rule.value)
-    except ValueError:
+    if rule.limit is None:
         return cells.map(lambda text: compare(text.casefold(), rule.value.casefold()), bool)
-    return compare(batch.numbers_in(index), limit)
+    if index == batch.table.roles.get("p_value"):
+        p = batch.numbers("p_value")
+        return compare(np.where(p < TINY_LOG, np.finfo(float).tiny, p), rule.limit)
+    return compare(batch.numbers_in(index), rule.limit)
 
 
 def _require_statistics(table: SummaryTable, pooling: PoolSettings) -> None:

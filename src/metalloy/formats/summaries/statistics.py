@@ -14,7 +14,7 @@ from metalloy.pooling.pvalues import LN10, z_from_neg_log10_p
 
 _Z_OF_95_PER_CENT = 1.959963984540054
 # The reader gives a p-value below a float's range as its natural log, which is lower than this.
-_TINY_LOG = -600.0
+TINY_LOG = -600.0
 _LEAST_FLOAT = -math.log10(5e-324)
 _ROUNDED_ZERO = re.compile(r"0?[.,](00+)")
 
@@ -70,7 +70,7 @@ class Statistics:
             return -np.log10(p)
         if self._batch.table.roles.get("sign", -1) == self._batch.table.roles.get("p_value"):
             p = np.where(np.abs(p) <= 1, np.abs(p), -np.abs(p))
-        is_log = p < (0.0 if self._batch.table.dialect.may_log_p else _TINY_LOG)
+        is_log = p < (0.0 if self._batch.table.dialect.may_log_p else TINY_LOG)
         return np.where(is_log, -p / LN10, np.where((p > 0) & (p <= 1), -np.log10(p), np.nan))
 
     @cached_property
@@ -83,6 +83,7 @@ class Statistics:
         """For sample-size weighting: from P and the effect's sign where possible, as in METAL."""
         stated = self._number("z")
         if self._batch.has("sign"):
+            plausibility.refuse_several_signs(self._batch)
             letters = self._batch.column("sign").first_bytes()
             positive = np.isin(letters, list(b"+.0123456789"))
             sign = np.where(letters == ord("-"), -1.0, np.where(positive, 1.0, np.nan))

@@ -201,7 +201,7 @@ class Study:
         estimate = self.settings.genomic_control in ("cohorts", "both")
         for cohort in self.cohorts:
             estimated = cohort.genomic_lambda if estimate and cohort.genomic_lambda > 1 else 1.0
-            cohort.inflation = cohort.summary.settings.inflation or estimated
+            cohort.inflation = max(cohort.summary.settings.inflation or estimated, 1.0)
         if any(cohort.inflation != 1 for cohort in self.cohorts):
             self.context.inflation = np.array([cohort.inflation for cohort in self.cohorts])
 
