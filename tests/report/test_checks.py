@@ -151,6 +151,14 @@ def test_plink_1_on_x_beside_another_tool(tmp_path):
     assert severities(tables | {"cohort0": plink}, tmp_path, "chromosomes") == ["warning", "ok"]
 
 
+@pytest.mark.parametrize("factor", [1, 18, 1 / 18])
+def test_another_unit_is_found_where_no_file_has_n_or_frequencies(factor):
+    tables = consortium(11, 4, sizes=[500, 3000, 5000, 30_000], strength=14)
+    tables = altered(tables, "cohort2", BETA * factor, SE * factor)
+    bare = {name: table.drop("n", FREQUENCY) for name, table in tables.items()}
+    assert faults(bare) == ({} if factor == 1 else {("cohort2", "scale"): "warning"})
+
+
 def test_without_n_the_effects_alone_raise_a_warning():
     tables = altered(consortium(11, sizes=[5000] * 5), "cohort4", BETA * 18, SE * 18)
     tables["cohort4"] = tables["cohort4"].drop("n")

@@ -45,9 +45,10 @@ def check_scale(evidence: Evidence) -> list[Outcome]:
     has_cases = np.asarray((evidence.sample["n_cases"] > 0).any(axis=0))
     factors, share_unknown = _factors(scales, has_cases)
     in_line = _size(factors) < WARNING_FACTOR
+    standards = in_line if in_line.any() else _of_typical_precision(evidence)
     outcomes = []
     for k, cohort in enumerate(evidence.cohorts):
-        effects = _Effects(evidence, k, in_line)
+        effects = _Effects(evidence, k, standards)
         if cohort.unconverted:
             outcomes.append(_judge_unconverted(evidence, k, scales[k]))
             continue
@@ -67,6 +68,12 @@ def check_scale(evidence: Evidence) -> list[Outcome]:
             seen += f", where the other cohorts suggest {_figure(scales[k] / factors[k])}."
             outcomes.append(_judge(cohort, seen, factors[k], effects, share_unknown[k]))
     return outcomes
+
+
+def _of_typical_precision(evidence: Evidence) -> NDArray[np.bool_]:
+    """The cohorts to compare with where no scale is known. None of them has another unit."""
+    errors = evidence.sample["standard_error"]
+    return _size(median(errors / median(errors, axis=1)[:, None])) < CONFIRMED_FACTOR
 
 
 def _factors(scales: Matrix, has_cases: NDArray[np.bool_]) -> tuple[Matrix, NDArray[np.bool_]]:
