@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from metalloy import InputError
+from metalloy import InputError, assoc
 from metalloy.settings.analysis import Cohort, Trait
 from metalloy.steps.analysis import Analysis
 from metalloy.steps.prepare import prepare
@@ -111,11 +111,17 @@ def test_a_row_of_a_shared_table_belongs_to_one_cohort(bed, table, tmp_path):
     assert len(prepare(own_tables, DISEASE).analyses) == 2
 
 
-def test_a_file_that_would_reveal_the_genotypes_of_a_few_is_named(bed, table, caplog):
+def test_a_file_that_would_reveal_the_genotypes_of_a_few_is_named(bed, table, caplog, tmp_path):
     by_site(bed, table)
-    assert "Do not share" not in caplog.text
+    assert "must not be shared" not in caplog.text
     table.loc[table.index[table.site == "west"], "disease"] = 0
     table.loc[table.index[table.site == "west"][:2], "disease"] = 1
     by_site(bed, table)
-    [warning] = [message for message in caplog.messages if "Do not share" in message]
+    [warning] = [message for message in caplog.messages if "must not be shared" in message]
     assert "disease in west" in warning and "only 2 samples" in warning
+
+    west, out = table[table.site == "west"], tmp_path / "west.tsv.gz"
+    with pytest.raises(InputError, match=r"only 2 samples.*--min-mac"):
+        assoc(bed, west, "disease", out)
+    assert not out.exists()
+    assert assoc(bed, west, "disease", out, min_mac=2) == [out]

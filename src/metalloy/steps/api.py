@@ -12,7 +12,7 @@ from metalloy.settings import available_threads
 from metalloy.settings.analysis import Cohort, Filters, Trait
 from metalloy.steps.analysis import Analysis
 from metalloy.steps.associate import associate
-from metalloy.steps.prepare import prepare
+from metalloy.steps.prepare import exposure, prepare
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,6 +40,11 @@ def assoc(
     `Filters`, such as `model="linear"`, `covariates=["age"]` or `min_mac=10`.
     """
     analyses = set_up(genotypes, phenotypes, trait, **settings)
+    for cause in filter(None, map(exposure, analyses)):
+        raise InputError(
+            f"{cause} A file to share needs `min_mac` (--min-mac) of each. Lower that only if "
+            "the file stays with you."
+        )
     outs = output_paths(out, [{"trait": each.name, "cohort": each.cohort} for each in analyses])
     protect_inputs(outs, analyses, phenotypes, settings)
     associate(analyses, outs, threads or available_threads())

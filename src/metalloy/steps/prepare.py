@@ -171,12 +171,18 @@ def _report(study: Study) -> None:
         log.info("%s: %s%s.", analysis, counts, left_out and f"; left out: {left_out}")
         for name, reason in analysis.dropped_covariates.items():
             log.warning("%s: the covariate %s is %s, and is dropped.", analysis, name, reason)
-        if (fewest := _smallest_group(analysis)) < analysis.filters.min_mac:
-            log.warning(
-                "%s: a group of cases, controls, events or an interaction's level has only %d "
-                "samples, whose genotypes the scores reveal. Do not share this summary file.",
-                *(analysis, fewest),
-            )
+        if cause := exposure(analysis):
+            log.warning("%s Its summary file must not be shared.", cause)
+
+
+def exposure(analysis: Analysis) -> str | None:
+    """Why the analysis's summary file would give away a few people's genotypes, if it would."""
+    if (fewest := _smallest_group(analysis)) >= analysis.filters.min_mac:
+        return None
+    return (
+        f"{analysis}: a group of cases, controls, events or an interaction's level has only "
+        f"{fewest} samples, whose genotypes the scores reveal."
+    )
 
 
 def _smallest_group(analysis: Analysis) -> int:
