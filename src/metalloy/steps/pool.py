@@ -109,7 +109,8 @@ def _controlled(method: Method, study: Study) -> Method:
 
 
 def _as_summaries(given: Sequence[Any]) -> list[Summary]:
-    items = [given] if isinstance(given, str | os.PathLike) else list(given)
+    alone = isinstance(given, str | os.PathLike | Summary) or hasattr(given, "columns")
+    items = [given] if alone else list(given)
     paths = [item for item in items if isinstance(item, str | os.PathLike)]
     names = iter(cohort_names(paths))
     return [

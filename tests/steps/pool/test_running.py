@@ -124,6 +124,11 @@ def test_a_folder_is_no_output(files):
         metalloy.pool(files, ".")
 
 
+def test_a_named_index_of_pandas_is_read_as_columns(tmp_path):
+    metalloy.pool(A.to_pandas().set_index(["CHR", "BP"]), tmp_path / "m.tsv")
+    assert scan_table(tmp_path / "m.tsv").collect()["base_pair_location"].equals(A["BP"])
+
+
 def test_data_frames_pool_like_files(tmp_path):
     expected = run(tmp_path, A, B, C).meta
     facts = metalloy.pool([A.to_pandas(), B, Summary("third", C)], tmp_path / "frames.tsv")

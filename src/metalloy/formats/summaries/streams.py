@@ -27,9 +27,10 @@ class Source:
         self.label = str(source) if self.path else f"the table of {cohort}"
         self.ends_mid_line = False
         if self.path is None:
-            frame = source if isinstance(source, pl.DataFrame) else None
-            text = frame.write_csv() if frame is not None else source.to_csv(index=False)
-            self._text = text.encode()
+            if isinstance(source, pl.DataFrame):
+                self._text = source.write_csv().encode()
+            else:  # A named index holds columns, such as the IDs or the positions.
+                self._text = source.to_csv(index=any(source.index.names)).encode()
         elif not self.path.is_file():
             cause = "this is a folder or a pipe" if self.path.exists() else "no such file"
             raise InputError(f"{source}: {cause}. Give the path of a summary file.")
