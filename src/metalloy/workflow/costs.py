@@ -29,6 +29,7 @@ _FIT_NS = {"logistic": (2.0, 0.08), "linear": (0.8, 0.03), "cox": (10, 0.7)}
 _JOINT_OVER_COHORT_FITS = 1.3
 _NULL_FIT_NS_PER_VALUE = 150
 _VECTOR_OVER_PLAIN_FITS = 5
+_VECTOR_OVER_PLAIN_MIXED_FITS = 2.5
 _COX_REFIT_SECONDS_PER_EVENT = 2e-3
 
 # Per row of a table.
@@ -116,6 +117,8 @@ def mixed(analyses: Sequence[Analysis], count: int) -> Cost:
     values = sum(map(design_values, analyses))
     genotypes = sum(analysis.n for analysis in analyses) * count
     work = count * (values * 1e-7 + len(analyses) * 3e-3)
+    if analyses[0].trait.genotypic or analyses[0].trait.interaction:
+        work *= _VECTOR_OVER_PLAIN_MIXED_FITS
     return _cost(work, values * 6e-5 + min(genotypes * 2e-5, 800), 0, start=3)
 
 
