@@ -16,9 +16,9 @@ from metalloy.steps.qc import Screened, screen
 
 # Genotypes in a cohort's block, which suits the kernels, and in all that a thread holds at once.
 _COHORT_GENOTYPES = 8_000_000
-# Linear fits do so little with each genotype that it pays to find it still in the cache.
-_LINEAR_GENOTYPES = 3_000_000
 _HELD_GENOTYPES = 24_000_000
+# Floats take four times the room, and are found in the cache only if there are fewer.
+_COHORT_FLOATS = 3_000_000
 _FEWEST_VARIANTS, _MOST_VARIANTS = 16, 4_096
 
 
@@ -69,8 +69,8 @@ class SharedReader:
 def block_variants(analyses: Sequence[Analysis], held_samples: int) -> int:
     """How many variants a block has, when a thread holds them for `held_samples` in all."""
     largest = max(analysis.n for analysis in analyses)
-    is_linear = all(analysis.trait.model == "linear" for analysis in analyses)
-    genotypes = _LINEAR_GENOTYPES if is_linear else _COHORT_GENOTYPES
+    floats = any(file.decodes_floats for each in analyses for file in each.source.data.files)
+    genotypes = _COHORT_FLOATS if floats else _COHORT_GENOTYPES
     variants = min(genotypes // largest, _HELD_GENOTYPES // held_samples, _MOST_VARIANTS)
     return max(variants, _FEWEST_VARIANTS)
 

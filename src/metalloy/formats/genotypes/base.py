@@ -69,6 +69,7 @@ Decoder = Callable[[pl.DataFrame], Decoded]
 class GenotypeFile(Protocol):
     path: Path
     samples: pl.DataFrame
+    decodes_floats: bool
 
     def estimated_variants(self) -> int:
         """The number of records, without a pass over them."""

@@ -46,6 +46,8 @@ Bytes = bytes | memoryview
 
 
 class BcfFile:
+    decodes_floats = True
+
     def __init__(self, path: Path, options: Options) -> None:
         self.path = path
         self._stream = open_stream(path)

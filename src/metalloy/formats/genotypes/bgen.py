@@ -70,6 +70,8 @@ class _Cursor:
 
 
 class BgenFile:
+    decodes_floats = True
+
     def __init__(self, path: Path, options: Options) -> None:
         self.path = path
         self._ref_last = options.ref_last

@@ -34,6 +34,7 @@ class PlinkFile:
         self._variant_file, sample_file = companions(path)
         self.samples = read_plink_samples(sample_file)
         self._header = read_header(path, self.samples.height, sample_file)
+        self.decodes_floats = self._header.has_dosages
 
     def estimated_variants(self) -> int:
         return self._header.variants

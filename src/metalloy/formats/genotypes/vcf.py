@@ -42,6 +42,8 @@ _MOST_KEYS = 1 << 15
 
 
 class VcfFile:
+    decodes_floats = True
+
     def __init__(self, path: Path, options: Options) -> None:
         self.path = path
         self._stream = open_stream(path)

@@ -135,7 +135,7 @@ def _find(calls: Genotypes, sign: int, places: NDArray[np.uint32], share: float)
     for start in range(0, len(calls), _WORD_BITS):
         found = _flags(calls, start, sign)
         while found:
-            places[count] = start + trailing_zeros(found)
+            places[count] = start + trailing_zeros(found)  # type: ignore[call-arg]
             found &= found - 1
             count += 1
         if count > share * (start + _FAIR_SAMPLE):
