@@ -24,6 +24,7 @@ from metalloy.models.batches.profiler import (
 from metalloy.models.products import CentredProducts
 
 _TOLERANCE = 1e-8
+_SLAB_ROWS = 2048
 
 
 class Family(Protocol):
@@ -116,9 +117,15 @@ def orthonormal(covariates: Floats, shared: Sequence[int]) -> tuple[Floats, Floa
 
     Those stand for the `shared` columns: their coefficients are scale @ those columns' effects.
     """
-    columns = np.column_stack([np.ones(len(covariates)), covariates])
-    own = [j for j in range(columns.shape[1]) if j not in shared]
-    basis, triangle = np.linalg.qr(columns[:, [*own, *shared]])
+    own = [j for j in range(1 + covariates.shape[1]) if j not in shared]
+    # Factoring slabs that fit the cache, and then their triangles, is as accurate and much quicker.
+    slabs = [
+        np.linalg.qr(np.column_stack([np.ones(len(rows)), rows])[:, [*own, *shared]])
+        for rows in np.array_split(covariates, max(len(covariates) // _SLAB_ROWS, 1))
+    ]
+    turns, triangle = np.linalg.qr(np.vstack([slab.R for slab in slabs]))
+    pairs = zip(slabs, np.split(turns, len(slabs)), strict=True)
+    basis = np.vstack([slab.Q @ turn for slab, turn in pairs])
     return basis, triangle[len(own) :, len(own) :]
 
 
