@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 import yaml
 
-from metalloy import InputError, init
+from metalloy import InputError, dry_run, init
 from metalloy.workflow.config import load_config
 from scripts import config_reference
 
@@ -87,6 +87,11 @@ def test_names_stay_text(load):
         (CLEAN.replace("covariates", "covars"), "line 5 (traits.disease.covars): unknown key. Did"),
         (CLEAN + "mixed: {max_hit: 3}", "(mixed.max_hit): unknown key. Did you mean `max_hits`?"),
         (CLEAN + "covariates: [age]", "Move it to traits.NAME or cohorts.NAME"),
+        (CLEAN + "cohort: site", "Did you mean `cohort_column` or `cohorts`?"),
+        (CLEAN + "threads: 4", "Give --cores to `metalloy run`"),
+        (CLEAN.replace("[age, PC1]", "age, time"), "Write a list as `covariates: [a, b]`"),
+        (CLEAN.replace("model: ", "model:"), "colon needs a space after it"),
+        ("traits: [disease]", "as in `traits: {disease: {model: logistic"),
         (CLEAN + "min_mac: 3", "line 8 (min_mac): line 6 has this key too"),
         (CLEAN + "MIN_MAC: 3", "it repeats `min_mac`"),
         (CLEAN + "min_maf: 0,01", "it holds '0,01'. Give a number, with a point"),
@@ -144,6 +149,24 @@ def test_a_mapping_is_a_config_too(load, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     values = yaml.safe_load(CLEAN) | {"genotypes": Path("data/study.bed")}
     assert settings(load_config(values)) == settings(load(CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("written", "advice"),
+    [
+        ("data/study", "Did you mean study.bed?"),
+        ("data/stduy.bed", "Did you mean study.bed?"),
+        ("project/data/study.bed", "so write data/study.bed."),
+        ("elsewhere/study.bed", "relative to the config."),
+    ],
+)
+def test_a_wrong_path_gets_its_line_and_advice(tmp_path, monkeypatch, written, advice):
+    monkeypatch.chdir(tmp_path)
+    Path("project/data").mkdir(parents=True)
+    Path("project/data/study.bed").touch()
+    Path("project/config.yaml").write_text(CLEAN.replace("data/study.bed", written))
+    with pytest.raises(InputError, match=rf"line 1 \(genotypes\).*{re.escape(advice)}"):
+        dry_run("project")
 
 
 def test_init_writes_a_valid_config_and_overwrites_none(load, tmp_path):

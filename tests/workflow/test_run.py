@@ -100,7 +100,7 @@ def test_an_error_in_the_diagnostics_fails_the_run_each_time(finished, tmp_path)
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"genotypes": "data/absent.pgen"}, "absent.pgen: no such genotype file"),
+        ({"genotypes": "data/absent.pgen"}, "absent.pgen: no such file"),
         ({"traits": {"disease": {"covariates": ["agee"]}}}, "agee"),
         ({"cohorts": {"x": {"summaries": {"disease": "absent.txt"}}}}, "absent.txt"),
         ({"cohorts": {"x": {"summaries": {"disease": "data/phenotypes.tsv"}}}}, "phenotypes.tsv"),

@@ -1,6 +1,7 @@
 """What a long step shows: a bar on a terminal or plain lines elsewhere, then its counts."""
 
 import logging
+import math
 import sys
 import time
 from pathlib import Path
@@ -44,8 +45,8 @@ class Progress:
             self._shown = now
             minutes_left = (now - self._started) * (self._total / self._done - 1) / 60
             log.info(
-                "%s: %d of %d %s, about %.0f min left.",
-                *(self._label, self._done, self._total, self._unit, minutes_left),
+                "%s: %d of %d %s, about %d min left.",
+                *(self._label, self._done, self._total, self._unit, math.ceil(minutes_left)),
             )
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +13,7 @@ from metalloy.settings.mixed import MixedSettings
 from metalloy.settings.pool import PoolSettings, SummarySettings
 from metalloy.settings.report import ReportSettings
 from metalloy.settings.workflow import RunSettings
+from metalloy.workflow.bundle import EXAMPLE_CONFIG
 from metalloy.workflow.document import Document, Place, read_document
 from metalloy.workflow.schema import DATA_KEYS, checked_values
 
@@ -37,7 +38,7 @@ class Config:
 
     def __init__(self, document: Document) -> None:
         self.document = document
-        values = checked_values(document)
+        self._values = values = checked_values(document)
         self._entries: dict[str, dict[str, Any]] = values.get("cohorts", {})
         self.run = self._build(RunSettings, values)
         self.outdir = (document.folder / self.run.outdir).resolve()
@@ -66,6 +67,17 @@ class Config:
 
     def outside_cohorts(self, trait: str) -> list[str]:
         return [name for name in self._entries if self.contribution(name, trait).outside_files]
+
+    def input_paths(self) -> Iterator[tuple[Place, Path]]:
+        """Each file or pattern that the run reads, with its key."""
+        for place, path in _paths(self._values, ()):
+            match place:
+                case ("outdir",):
+                    continue
+                case ("cohorts", str(cohort), "summaries", str(trait)):
+                    if self.contribution(cohort, trait).settings.exclude:
+                        continue
+            yield place, path
 
     def _cohorts(self, top: dict[str, Any]) -> dict[str, Cohort]:
         """The data sets with individual data. The top level lends what a listed one lacks."""
@@ -146,8 +158,20 @@ class Config:
             raise self.document.error((*place, *blamed), str(error)) from error
 
 
+def _paths(value: Any, place: Place) -> Iterator[tuple[Place, Path]]:
+    if isinstance(value, Path):
+        yield place, value
+    elif isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from _paths(inner, (*place, key))
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _paths(item, place)
+
+
 def load_config(config: str | os.PathLike[str] | Mapping[str, Any]) -> Config:
-    """From a file, or from a mapping whose paths are relative to the current folder."""
+    """From a file, the folder that `init` wrote, or a mapping with the current folder's paths."""
     if isinstance(config, Mapping):
         return Config(Document("The config", Path.cwd(), config))
-    return Config(read_document(Path(config)))
+    in_folder = Path(config) / EXAMPLE_CONFIG.name
+    return Config(read_document(in_folder if in_folder.is_file() else Path(config)))

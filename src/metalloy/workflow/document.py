@@ -91,12 +91,28 @@ class _Reader:
             first, self.document.lines[here] = self.document.lines.get(here), line
             if name in own:
                 raise self.document.error(here, f"line {first} has this key too. Keep one.")
+            if node.flow_style and _lacks_colon(key, value):
+                self._check_bare_key(here, own)
             content = self.plain(value, here)
             if name == "<<" and isinstance(content, dict):
                 inherited |= content
             else:
                 own[name] = content
         return inherited | own
+
+    def _check_bare_key(self, place: Place, earlier: dict[str, Any]) -> None:
+        """Inside {...}, YAML takes two slips in a value for a key that has none."""
+        if ":" in str(place[-1]):
+            raise self.document.error(place, "a key's colon needs a space after it. Add one.")
+        if earlier and isinstance(earlier[last := next(reversed(earlier))], str):
+            raise self.document.error(
+                place, f"inside {{...}}, a comma ends a value. Write a list as `{last}: [a, b]`."
+            )
+
+
+def _lacks_colon(key: yaml.Node, value: yaml.Node) -> bool:
+    between = str(key.end_mark.buffer)[key.end_mark.index : value.start_mark.index]
+    return _is_null(value) and not value.value and ":" not in between
 
 
 def _typed(node: yaml.Node) -> str:

@@ -2,10 +2,12 @@
 
 import dataclasses
 import difflib
+import os
 from pathlib import Path
 from typing import Any
 
-from metalloy.errors import InputError
+from metalloy.formats.genotypes.paths import FORMATS
+from metalloy.formats.patterns import PLACEHOLDER
 from metalloy.settings.pool import Summary
 from metalloy.steps import pool
 from metalloy.steps.analysis import Analysis
@@ -17,18 +19,20 @@ from metalloy.workflow.jobs import LOGS
 def check_inputs(config: Config) -> list[Analysis]:
     """Returns each trait of each cohort with individual data, ready to fit."""
     _check_trait_names(config)
-    for settings in filter(None, (config.pool, config.report, config.mixed)):
-        for name, path in files_of(settings).items():
-            if not path.is_file():
-                raise InputError(f"{path}: no such file. Check `{name}` in {config.document.name}.")
+    for place, path in config.input_paths():
+        # A pattern is expanded, and blamed, by the step that reads it.
+        if PLACEHOLDER not in str(path) and not path.is_file():
+            fix = _path_advice(path, config.document.folder)
+            raise config.document.error(place, f"{path}: no such file. {fix}")
     study = prepare(config.cohorts, config.traits, config.filters)
     fitted = {analysis.cohort for analysis in study.analyses} | {x.cohort for x in study.left_out}
     for name in config.adjusted:
         if name not in fitted:
-            nearest = difflib.get_close_matches(name, fitted, n=1)
-            fix = (
-                f"Did you mean {nearest[0]}?" if nearest else "Give it `genotypes` or `summaries`."
-            )
+            known = {cohort.casefold(): cohort for cohort in fitted}
+            nearest = difflib.get_close_matches(name.casefold(), known, n=1)
+            fix = "Give it `genotypes` or `summaries`."
+            if nearest:
+                fix = f"Did you mean {known[nearest[0]]}?"
             raise config.document.error(("cohorts", name), f"the data hold no such cohort. {fix}")
     for trait in config.traits:
         own = [analysis.cohort for analysis in study.analyses if analysis.name == trait]
@@ -51,6 +55,18 @@ def has_mixed_fit(config: Config, members: list[Analysis]) -> bool:
 def files_of(settings: Any) -> dict[str, Path]:
     values = {field.name: getattr(settings, field.name) for field in dataclasses.fields(settings)}
     return {name: value for name, value in values.items() if isinstance(value, Path)}
+
+
+def _path_advice(path: Path, folder: Path) -> str:
+    if path.is_relative_to(folder) and (here := path.relative_to(folder).absolute()).is_file():
+        return f"Paths are relative to the config, so write {os.path.relpath(here, folder)}."
+    if os.access(path.parent, os.R_OK) and path.parent.is_dir():
+        names = sorted(other.name for other in path.parent.iterdir() if other != path)
+        # PLINK's users give a data set's name without its ending.
+        completed = [path.name + ending for ending in FORMATS if path.name + ending in names]
+        if nearest := completed or difflib.get_close_matches(path.name, names, n=1, cutoff=0.8):
+            return f"Did you mean {nearest[0]}?"
+    return "Check the path, which is relative to the config."
 
 
 def _check_trait_names(config: Config) -> None:

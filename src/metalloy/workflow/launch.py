@@ -24,6 +24,7 @@ _STEP_DONE = re.compile(r"\d+ of \d+ steps \(")
 _NEWS = re.compile(r"SLURM run ID|Job \d+ has been submitted|SLURM-job '|Trying to restart")
 _FAILED_LOG = re.compile(rf"log: ({LOGS}/[\w./-]+\.log)")
 _LINES_KEPT = 15
+_RESUME = "Finished work is kept, and the same command resumes."
 
 
 def launch(
@@ -54,6 +55,7 @@ def launch(
             # Snakemake then cancels what it has submitted.
             os.killpg(snakemake.pid, signal.SIGINT)
             snakemake.stderr.read()
+            log.warning("Interrupted. %s", _RESUME)
             raise
         finally:
             with suppress(ProcessLookupError, PermissionError):
@@ -91,7 +93,6 @@ def _follow(lines: Iterable[str], total: int, verbose: bool) -> tuple[list[str],
 
 
 def _failure(outdir: Path, plan: Plan, failed_logs: list[str], last_lines: list[str]) -> InputError:
-    resume = "Finished work is kept, and the same command resumes."
     pending = plan.pending(outdir)
     for name in failed_logs:
         path = outdir / name
@@ -104,6 +105,6 @@ def _failure(outdir: Path, plan: Plan, failed_logs: list[str], last_lines: list[
             folder.require_writable(outdir / WORK)
             killed = "it was ended from outside, as for lack of memory or time"
             cause = f"{text.splitlines()[-1] if 'Traceback' in text else killed}. See {path}."
-        return InputError(f"{plan.jobs[key].label} failed in {outdir}: {cause}\n{resume}")
+        return InputError(f"{plan.jobs[key].label} failed in {outdir}: {cause}\n{_RESUME}")
     folder.require_writable(outdir / WORK)
-    return InputError("\n".join([*last_lines, f"Snakemake stopped for the reason above. {resume}"]))
+    return InputError("\n".join([*last_lines, f"Snakemake stopped for this reason. {_RESUME}"]))

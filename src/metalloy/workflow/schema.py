@@ -83,10 +83,13 @@ def _known_keys(keys: dict[str, Key], given: Any) -> Any:
 
 
 def _unknown(key: str, keys: dict[str, Key]) -> str:
+    if key in _RUN_OPTIONS:
+        return f"this is not set in the config. Give {_RUN_OPTIONS[key]} to `metalloy run`."
     if homes := [name for name, section in SECTIONS.items() if key in section]:
         return f"this key does not belong here. Move it to {' or '.join(homes)}."
-    if nearest := difflib.get_close_matches(key, keys, n=1, cutoff=0.5):
-        return f"unknown key. Did you mean `{nearest[0]}`?"
+    longer = [name for name in keys if name.startswith(key)]
+    if nearest := longer or difflib.get_close_matches(key, keys, n=1, cutoff=0.5):
+        return f"unknown key. Did you mean `{'` or `'.join(nearest)}`?"
     return f"unknown key. Those allowed here are {', '.join(keys)}."
 
 
@@ -172,6 +175,17 @@ SECTIONS = {
     "mixed": MIXED_KEYS,
 }
 
+_RUN_OPTIONS = {name: f"--{name}" for name in ("cores", "profile", "account", "partition")} | {
+    "threads": "--cores"
+}
+# By the key that holds pairs, or that holds names which do.
+_EXAMPLES = {
+    "traits": "traits: {disease: {model: logistic, covariates: [age, sex]}}",
+    "cohorts": "cohorts: {north: {summaries: {disease: north.tsv.gz}}}",
+    "pool": "pool: {tau2: reml}",
+    "report": "report: {title: LDL}",
+}
+
 _EXPECTED: dict[str, Callable[[ErrorDetails], str]] = {
     "literal": lambda error: f"one of {error['ctx']['expected']}",
     "bool": lambda _: "true or false",
@@ -209,6 +223,8 @@ def checked_values(document: Document) -> dict[str, Any]:
         if error["type"] == "key":
             raise document.error(place, error["msg"]) from None
         expected = _EXPECTED.get(error["type"].split("_")[0], lambda error: error["msg"])(error)
+        if error["type"] == "dict_type" and place and place[0] in _EXAMPLES:
+            expected += f" or in braces, as in `{_EXAMPLES[str(place[0])]}`"
         given = "nothing" if error["input"] is None else f"{error['input']!r:.80}"
         raise document.error(place, f"it holds {given}. Give {expected}.") from None
 

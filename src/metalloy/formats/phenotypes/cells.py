@@ -2,6 +2,7 @@
 
 import csv
 import difflib
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -53,6 +54,9 @@ class MissingColumn(InputError):
         shown = ", ".join(given[:30] for given in header[:20]) + ", ..." * (len(header) > 20)
         near = difflib.get_close_matches(name, header, n=1)
         advice = f" Did you mean {near[0]}?" if near else ""
+        parts = re.split(r"\s*[\s,;+:-]\s*", name)
+        if len(parts) > 1 and set(parts) <= set(header):
+            advice = " List each column: as a,b,c in a command, and otherwise as [a, b, c]."
         super().__init__(f"{source} has no column {name}; its columns are {shown}.{advice}")
         self.name = name
 
