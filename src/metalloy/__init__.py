@@ -3,9 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from metalloy.errors import InputError
+from metalloy.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from metalloy.formats.tables import scan_table as scan_table
     from metalloy.settings.analysis import Trait as Trait
     from metalloy.settings.pool import PoolSettings as PoolSettings
     from metalloy.settings.pool import Summary as Summary
@@ -36,6 +37,7 @@ _API: dict[str, str] = {
     "init": "metalloy.workflow.examples",
     "run": "metalloy.workflow.run",
     "dry_run": "metalloy.workflow.run",
+    "scan_table": "metalloy.formats.tables",
     "write_report": "metalloy.steps.report",
     "Trait": "metalloy.settings.analysis",
     "assoc": "metalloy.steps.api",
@@ -55,10 +57,14 @@ _API: dict[str, str] = {
     "studies_from_rows": "metalloy.steps.studies",
 }
 
-__all__ = ["InputError", *_API]
+# Hidden from type checkers, which would otherwise take a misspelt name for a valid one.
+if not TYPE_CHECKING:
+    __all__ = ["InputError", *_API]
 
+    def __getattr__(name: str) -> Any:
+        if name not in _API:
+            raise AttributeError(f"module 'metalloy' has no attribute {name!r}")
+        return getattr(import_module(_API[name]), name)
 
-def __getattr__(name: str) -> Any:
-    if name not in _API:
-        raise AttributeError(f"module 'metalloy' has no attribute {name!r}")
-    return getattr(import_module(_API[name]), name)
+    def __dir__() -> list[str]:
+        return [*globals(), *_API]

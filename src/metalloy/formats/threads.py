@@ -1,14 +1,33 @@
 """Work shared among threads, with results in order and a bounded number waiting."""
 
+import functools
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
 
 _AHEAD_PER_THREAD = 4
+
+
+def one_blas_thread(step: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """For steps called from Python, where BLAS threads would compete with the step's own."""
+
+    @functools.wraps(step)
+    def limited(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        # The command sets this before numpy loads, which costs nothing.
+        if os.environ.get("OPENBLAS_NUM_THREADS") == "1":
+            return step(*args, **kwargs)
+        from threadpoolctl import threadpool_limits
+
+        with threadpool_limits(1, user_api="blas"):
+            return step(*args, **kwargs)
+
+    return limited
 
 
 def map_in_order(

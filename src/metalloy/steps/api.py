@@ -1,15 +1,15 @@
 """`assoc` and `joint` as users call them: from paths or DataFrames and plain settings."""
 
-import dataclasses
-import difflib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from metalloy.errors import InputError
 from metalloy.formats.genotypes.paths import Location
+from metalloy.formats.threads import one_blas_thread
 from metalloy.settings import available_threads
 from metalloy.settings.analysis import Cohort, Filters, Trait
+from metalloy.settings.keywords import divide
 from metalloy.steps.analysis import Analysis
 from metalloy.steps.associate import associate
 from metalloy.steps.prepare import exposure, prepare
@@ -23,6 +23,7 @@ Phenotypes: TypeAlias = "PhenotypeTable | Mapping[str, PhenotypeTable]"
 Traits: TypeAlias = str | Sequence[str] | Mapping[str, Trait]
 
 
+@one_blas_thread
 def assoc(
     genotypes: Genotypes,
     phenotypes: Phenotypes,
@@ -51,6 +52,7 @@ def assoc(
     return outs
 
 
+@one_blas_thread
 def joint(
     genotypes: Genotypes,
     phenotypes: Phenotypes,
@@ -111,19 +113,6 @@ def cohorts_of(
         return Cohort(*own, **settings)
 
     return {name: cohort(name) for name in (keys[0] if keys else ["the cohort"])}
-
-
-def divide(settings: Mapping[str, Any], *kinds: type) -> list[dict[str, Any]]:
-    """Each setting goes to the first of the dataclasses `kinds` that has such a field."""
-    owners = {field.name: kind for kind in reversed(kinds) for field in dataclasses.fields(kind)}
-    for name in settings.keys() - owners.keys():
-        near = difflib.get_close_matches(name, owners, n=1)
-        raise InputError(
-            f"There is no setting `{name}`." + "".join(f" Did you mean `{n}`?" for n in near)
-        )
-    return [
-        {name: value for name, value in settings.items() if owners[name] is kind} for kind in kinds
-    ]
 
 
 def output_paths(pattern: str | Path, names: Sequence[Mapping[str, str]]) -> list[Path]:

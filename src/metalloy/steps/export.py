@@ -19,6 +19,7 @@ from metalloy.pooling.terms import Terms
 from metalloy.report.results import header_of, reading, scan_result
 from metalloy.settings import available_threads
 from metalloy.settings.export import ExportSettings
+from metalloy.settings.keywords import with_keywords
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +43,7 @@ def export(
 
     `options` are the fields of `ExportSettings`. Returns the counts of rows written and left out.
     """
-    out, settings = Path(out), ExportSettings(**options)
+    out, settings = Path(out), with_keywords(ExportSettings, options)
     layout = LAYOUTS[settings.format]
     _check_name(table, out, settings, layout)
     results = _select(table, settings)

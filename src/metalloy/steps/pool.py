@@ -5,7 +5,7 @@ import logging
 import os
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -20,10 +20,12 @@ from metalloy.formats.summaries.loci import Chromosomes
 from metalloy.formats.summaries.paths import audit_path, cohort_names, estimates_path
 from metalloy.formats.summaries.reader import SummaryReader
 from metalloy.formats.tables import TableWriter
+from metalloy.formats.threads import one_blas_thread
 from metalloy.pooling.block import Block
 from metalloy.pooling.columns import Method
 from metalloy.pooling.inflation import lambda_of_p_values
 from metalloy.settings import available_threads
+from metalloy.settings.keywords import with_keywords
 from metalloy.settings.pool import PoolSettings, Summary
 from metalloy.steps.alignment import Study, aligned
 from metalloy.steps.alignment.reading import open_tables
@@ -35,8 +37,9 @@ log = logging.getLogger(__name__)
 _NOTABLE_SHARE = 0.01
 
 
+@one_blas_thread
 def pool(
-    summaries: Sequence[Any],
+    summaries: Sequence[Any] | Mapping[str, Any],
     out: str | Path,
     settings: PoolSettings | None = None,
     *,
@@ -46,10 +49,10 @@ def pool(
     """Pool cohorts' results into the table `out`, with its audit beside it. Returns the sidecar.
 
     Each of `summaries` is a path, a pandas or polars DataFrame, or a `Summary` that names a cohort
-    and gives it settings. `options` are fields of `PoolSettings`.
+    and gives it settings. A mapping names the cohorts too. `options` are fields of `PoolSettings`.
     """
     out, threads = Path(out), threads or available_threads()
-    settings = dataclasses.replace(settings or PoolSettings(), **options)
+    settings = with_keywords(PoolSettings, options, settings)
     cohorts = _as_summaries(summaries)
     groups = _groups([cohort for cohort in cohorts if not cohort.settings.exclude])
     _protect_inputs(cohorts, settings, out)
@@ -108,7 +111,9 @@ def _controlled(method: Method, study: Study) -> Method:
     return dataclasses.replace(method, inflation=estimated) if estimated > 1 else method
 
 
-def _as_summaries(given: Sequence[Any]) -> list[Summary]:
+def _as_summaries(given: Any) -> list[Summary]:
+    if isinstance(given, Mapping):
+        return [Summary(name, sources) for name, sources in given.items()]
     alone = isinstance(given, str | os.PathLike | Summary) or hasattr(given, "columns")
     items = [given] if alone else list(given)
     paths = [item for item in items if isinstance(item, str | os.PathLike)]

@@ -26,6 +26,7 @@ from metalloy.report.page import render_page
 from metalloy.report.pooled import Pooled, open_pooled
 from metalloy.report.results import companion, header_of, reading, scan_result, write_sheet
 from metalloy.report.vector_loci import VectorLoci, all_loci, find_vector_loci, vector_columns
+from metalloy.settings.keywords import with_keywords
 from metalloy.settings.report import ReportSettings
 from metalloy.steps.verdict import verdict
 
@@ -42,13 +43,15 @@ def write_report(
     comparison: str | Path | None = None,
     self_check: str | Path | None = None,
     fail: bool = True,
+    **options: Any,
 ) -> list[finding.Finding]:
     """Write report.html, diagnostics.tsv, loci.tsv and plots/ for `meta`, the result of `pool`.
 
     They go into `outdir`, or else beside `meta`. `comparison` and `self_check` are the tables of
     those steps. With `fail`, a conclusive fault raises `InputError` once all is written.
+    `options` are fields of `ReportSettings`.
     """
-    meta, settings = Path(meta), settings or ReportSettings()
+    meta, settings = Path(meta), with_keywords(ReportSettings, options, settings)
     folder = meta.parent if outdir is None else Path(outdir)
     table = scan_result(meta, [*COLUMNS, *vector_columns(header_of(meta))], "pool")
     pooled = open_pooled(meta)

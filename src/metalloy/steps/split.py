@@ -14,7 +14,8 @@ from metalloy.formats.phenotypes.table import Phenotypes
 from metalloy.models.base import Indices
 from metalloy.settings import available_threads
 from metalloy.settings.analysis import Cohort
-from metalloy.steps.api import PhenotypeTable, cohorts_of, divide
+from metalloy.settings.keywords import divide
+from metalloy.steps.api import PhenotypeTable, cohorts_of
 from metalloy.steps.prepare import enrol
 from metalloy.steps.roster import Roster
 

@@ -23,4 +23,7 @@ def command(files: tuple[str, ...], out: Path, threads: int, **values: Any) -> N
     """
     from metalloy.steps.pool import pool
 
+    # A pattern such as inbox/* brings each table's sidecar and index too.
+    companions = {file + ending for file in files for ending in (".json", ".tbi")}
+    files = tuple(file for file in files if file not in companions)
     pool(summaries_from(files, values), out, settings_from(PoolSettings, values), threads=threads)

@@ -15,6 +15,7 @@ from metalloy.formats.atomic import atomic_path
 from metalloy.formats.metal.plan import Analysis
 from metalloy.formats.metal.script import read_script
 from metalloy.formats.metal.table import columns, format_lines, write_lines
+from metalloy.formats.threads import one_blas_thread
 from metalloy.pooling.block import Block
 from metalloy.pooling.inflation import genomic_lambda
 from metalloy.settings import available_threads
@@ -30,6 +31,7 @@ _AUDIT_COLUMNS = ("cohort", "marker", "effect_allele", "other_allele", "action",
 _MEDIAN_ROUNDING = 0.4549364231195724 / 0.4549364
 
 
+@one_blas_thread
 def metal(script: str | Path, *, threads: int | None = None) -> list[Path]:
     """Run a METAL script, and return the tables that it wrote.
 
@@ -150,10 +152,11 @@ def _controlled_by_list(
 
 def _describe(number: int, cohort: Cohort) -> str:
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in cohort.dropped.most_common())
+    control = f", statistics divided by {cohort.inflation:.3f}" if cohort.inflation != 1 else ""
     return (
         f"File {number}, {cohort.summary.sources[0]}: {cohort.pooled:,} of {cohort.rows:,} rows "
-        f"pooled{dropped and f' (dropped: {dropped})'}; lambda {cohort.genomic_lambda:.3f}, "
-        f"statistics divided by {cohort.inflation:.3f}."
+        f"pooled{dropped and f' (dropped: {dropped})'}; lambda {cohort.genomic_lambda:.3f}"
+        f"{control}."
     )
 
 

@@ -12,7 +12,7 @@ import polars as pl
 
 from metalloy.errors import InputError
 from metalloy.formats.tables import write_table
-from metalloy.formats.threads import map_in_order
+from metalloy.formats.threads import map_in_order, one_blas_thread
 from metalloy.models.base import Floats
 from metalloy.models.mixed.families import check_model, check_random_terms
 from metalloy.pooling.terms import Terms
@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 _GENOTYPES_AT_A_TIME = 2**25
 
 
+@one_blas_thread
 def mixed(
     genotypes: Genotypes,
     phenotypes: Phenotypes,

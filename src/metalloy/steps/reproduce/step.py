@@ -9,7 +9,9 @@ from typing import Any
 import polars as pl
 
 from metalloy.formats.tables import write_table
+from metalloy.formats.threads import one_blas_thread
 from metalloy.settings import available_threads
+from metalloy.settings.keywords import with_keywords
 from metalloy.settings.reproduce import ReproduceSettings
 from metalloy.steps.reproduce import beta_blocker, chen_binary, chen_continuous, lin_zeng
 from metalloy.steps.reproduce.tables import Run, Table, citation
@@ -24,12 +26,14 @@ _PARTS = {
 }
 
 
+@one_blas_thread
 def reproduce(folder: str | Path, *, threads: int | None = None, **options: Any) -> pl.DataFrame:
     """Write a table for each published one to `folder`; `options` are `ReproduceSettings`.
 
     Returns the rows of summary.tsv, which is written last: each table's values and misses.
     """
-    settings, summary_path = ReproduceSettings(**options), Path(folder) / "summary.tsv"
+    settings = with_keywords(ReproduceSettings, options)
+    summary_path = Path(folder) / "summary.tsv"
     summary_path.unlink(missing_ok=True)
     sidecar = {"settings": dataclasses.asdict(settings)}
     outcomes: list[dict[str, Any]] = []
