@@ -43,8 +43,8 @@ def assoc(
     analyses = set_up(genotypes, phenotypes, trait, **settings)
     for cause in filter(None, map(exposure, analyses)):
         raise InputError(
-            f"{cause} A file to share needs `min_mac` (--min-mac) of each. Lower that only if "
-            "the file stays with you."
+            f"{cause} A file to share needs {Filters().min_mac} of each. If the file stays with "
+            "you, lower `min_mac` (--min-mac) to the group's size."
         )
     outs = output_paths(out, [{"trait": each.name, "cohort": each.cohort} for each in analyses])
     protect_inputs(outs, analyses, phenotypes, settings)

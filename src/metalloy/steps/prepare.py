@@ -177,7 +177,8 @@ def _report(study: Study) -> None:
 
 def exposure(analysis: Analysis) -> str | None:
     """Why the analysis's summary file would give away a few people's genotypes, if it would."""
-    if (fewest := _smallest_group(analysis)) >= analysis.filters.min_mac:
+    # A higher `min_mac` is a filter for quality, and asks for no more privacy.
+    if (fewest := _smallest_group(analysis)) >= min(analysis.filters.min_mac, Filters().min_mac):
         return None
     return (
         f"{analysis}: a group of cases, controls, events or an interaction's level has only "
