@@ -23,6 +23,8 @@ from numba.core import caching
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
+# Its type stubs know neither all options nor its config.
+_numba: Any = numba
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(r"^from metalloy\.?([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 # Enough to vectorise sums, while NaN and infinity keep their meaning.
@@ -41,7 +43,7 @@ def kernel(
     """
     if function is None:
         return partial(kernel, reorder=reorder, inline=inline, allocates=allocates)
-    dispatcher = numba.njit(
+    dispatcher = _numba.njit(
         function,
         nogil=True,
         error_model="numpy",
@@ -64,7 +66,7 @@ class _Locator(caching.InTreeCacheLocator):
 
 
 class _Storage(caching.CompileResultCacheImpl):
-    _locator_classes = (_Locator,)
+    _locator_classes = [_Locator]  # noqa: RUF012
 
 
 class _Cache(caching.FunctionCache):
@@ -128,10 +130,10 @@ def user_cache() -> Path:
 @cache
 def _cache_root() -> Path:
     """A folder for this CPU type, in the first place that can be written and locked."""
-    cpu = numba.config.CPU_NAME or llvm.get_host_cpu_name()
-    features = numba.config.CPU_FEATURES, llvm.get_host_cpu_features().flatten()
+    cpu = _numba.config.CPU_NAME or llvm.get_host_cpu_name()
+    features = _numba.config.CPU_FEATURES, llvm.get_host_cpu_features().flatten()
     target = f"{cpu}-{hashlib.sha256(f'{features}{numba.__version__}'.encode()).hexdigest()[:8]}"
-    for place in filter(None, (os.environ.get("METALLOY_CACHE"), user_cache() / "metalloy")):
+    for place in filter(None, (os.environ.get("METALLOY_CACHE"), str(user_cache() / "metalloy"))):
         root = Path(place) / target
         try:
             root.mkdir(parents=True, exist_ok=True)

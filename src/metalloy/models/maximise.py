@@ -180,7 +180,7 @@ def _first_guess(scores: Scores, rows: Indices) -> Floats:
     skew = scores.k3[rows] / variance
     bend = (scores.k4[rows] / variance - skew**2) / 2
     one_step = score / variance
-    stretch = 0.0
+    stretch = np.zeros_like(score)
     for place, weight in _GAUSS_RULE:
         b = place * one_step
         stretch += weight / np.maximum(1 + skew * b + bend * b * b, 0.2)

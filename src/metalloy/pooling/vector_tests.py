@@ -38,7 +38,7 @@ def columns_of_wald_tests(terms: Terms, beta: Floats, covariance: Floats) -> dic
 
 
 def _columns(tests: dict[str, Floats]) -> dict[str, Floats]:
-    columns = {}
+    columns: dict[str, Floats] = {}
     for name, significance in tests.items():
         columns |= {f"{name}_p_value": 10.0**-significance, TESTS[name]: significance}
     return columns

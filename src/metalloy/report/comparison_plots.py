@@ -24,7 +24,7 @@ _BY_COUNT = {
 def plot_comparison(table: pl.LazyFrame, agreement: list[dict[str, Any]], png: Path) -> None:
     """The four panels of Lin and Zeng's Figure 1, above each method's error by allele count."""
     with saved_figure(png, 11, 6.2) as figure:
-        top, bottom = figure.subfigures(2, 1)
+        top, bottom = figure.subfigures(2, 1, squeeze=False).flat
         for axes, (title, value) in zip(top.subplots(1, 4), _PANELS.items(), strict=True):
             points = table.select(value("joint"), value("meta")).cast(pl.Float32)
             _against_joint(axes, points.collect(engine="streaming"))

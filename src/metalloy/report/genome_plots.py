@@ -71,7 +71,7 @@ def _thinned(genome: Genome, track: Track, offset: float, columns: int) -> tuple
     hit = genome.significant(track.log_p)
     points = np.stack([track.position + offset, track.log_p])
     others = points[:, ~hit]
-    return others[:, visible(*others, columns, _HEIGHT_PIXELS)], points[:, hit]
+    return others[:, visible(others[0], others[1], columns, _HEIGHT_PIXELS)], points[:, hit]
 
 
 def _name_chromosomes(axes: Axes, names: list[str], centres: NDArray, length: float) -> None:

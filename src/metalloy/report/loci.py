@@ -135,7 +135,7 @@ def _estimates(results: CohortResults, pooled: Pooled, by_size: bool) -> Estimat
     return Estimates(
         results["beta"],
         results["standard_error"] * np.sqrt(inflation),
-        *(results[name] / inflation for name in cumulants),
+        **{name: results[name] / inflation for name in cumulants},
         separated=results["separated"] == 1,
         correlation=correlation,
         effect_allele_frequency=results["effect_allele_frequency"],

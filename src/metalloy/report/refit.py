@@ -32,7 +32,7 @@ def refit(samples: Samples, genotype: Floats) -> tuple[float, float]:
     called = ~np.isnan(genotype)
     if not called.any():
         return _NO_FIT
-    kept = Samples(*(each[called] if isinstance(each, np.ndarray) else each for each in samples))
+    kept = Samples._make(x[called] if isinstance(x, np.ndarray) else x for x in samples)
     varying = kept.covariates[:, np.ptp(kept.covariates, axis=0) > 0]
     design = np.column_stack([genotype[called], (varying - varying.mean(0)) / varying.std(0)])
     with warnings.catch_warnings():

@@ -42,7 +42,7 @@ def refuse_mislabelled_effects(batch: Batch) -> None:
 def _are_ratios(batch: Batch, effects: Floats) -> bool:
     if len(effects) < _ROWS_TO_DOUBT or not 0 <= effects.min() < 1 < effects.max():
         return False
-    header, middle = [batch.table.mapping()["beta"]], np.median(effects)
+    header, middle = [batch.table.mapping()["beta"]], float(np.median(effects))
     if find_columns("or odds_?ratio hr hazard_ratio", header):
         return 0.5 < middle < 2
     if batch.table.settings.columns:

@@ -90,7 +90,7 @@ def check_matches(counts: Survey, runs: Sequence[Run], names: Sequence[str], ref
     could = np.minimum.outer(shared.diagonal(), shared.diagonal())
     np.fill_diagonal(could, 0)
     matching = (could > 0) & (shared >= _CHANCE_SHARE * could)
-    alone = np.flatnonzero(could.any(axis=1) & ~matching.any(axis=1))
+    alone = np.flatnonzero(could.any(axis=1) & ~matching.any(axis=1)).tolist()
     for k in alone if refuse else ():
         unplaced = sum((run.rows["locus"][:] >= UNPLACED).sum() for run in runs if run.cohort == k)
         if could[k].max() >= _ENOUGH_TO_SHARE and 2 * unplaced > shared[k, k]:
@@ -100,7 +100,7 @@ def check_matches(counts: Survey, runs: Sequence[Run], names: Sequence[str], ref
                 "their positions as --frequencies. If the files are meant to hold different "
                 "variants, pass --no-check-builds (`check_builds`)."
             )
-    if len(alone):
+    if alone:
         log.warning(
             "Hardly any variant of %s is in another file. Check their IDs, positions and alleles, "
             "unless they are meant to hold different variants.",
