@@ -10,54 +10,54 @@ import pytest
 import metalloy
 
 PACKAGE = Path(metalloy.__file__).parent
-SHARED = {"errors", "jit", "settings"}
-# What each subpackage may import, beside itself and SHARED.
-BELOW = {
-    "settings": set(),
-    "models": set(),
-    "pooling": {"models", "formats"},
-    "formats": {"models", "pooling"},
-    "report": {"models", "pooling", "formats"},
-    "steps": {"models", "pooling", "formats", "report"},
-    "workflow": {"models", "pooling", "formats", "report", "steps"},
-    "cli": {"formats", "steps", "workflow"},
-}
+ROOT = Path(__file__).parents[1]
+SHARED = {"errors", "jit"}
+# From the top down, as in docs/development.md.
+LAYERS = ["cli", "workflow", "steps", "report", "pooling", "formats", "models", "settings"]
 
 
-def imported_modules(folder):
+def imported_names(folder):
     for path in folder.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom):
                 # The compile cache follows absolute imports only.
                 assert node.level == 0, path
-                yield path, node.module
+                yield from ((path, f"{node.module}.{alias.name}") for alias in node.names)
             elif isinstance(node, ast.Import):
                 yield from ((path, alias.name) for alias in node.names)
 
 
-@pytest.mark.parametrize("subpackage", BELOW)
-def test_imports_run_one_way(subpackage):
-    allowed = BELOW[subpackage] | SHARED | {subpackage}
+def test_the_documented_layers_are_all_the_subpackages():
+    page = (ROOT / "docs/development.md").read_text()
+    assert re.findall(r"^\| `(\w+)/` \|", page, re.MULTILINE) == LAYERS
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(LAYERS)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_run_one_way(layer):
+    allowed = {*LAYERS[LAYERS.index(layer) :], *SHARED, "__version__"}
+    if layer == "cli":
+        allowed -= {"report", "pooling", "models"}
     wrong = [
-        (str(path.relative_to(PACKAGE)), module)
-        for path, module in imported_modules(PACKAGE / subpackage)
-        if module.startswith("metalloy.") and module.split(".")[1] not in allowed
+        (str(path.relative_to(PACKAGE)), name)
+        for path, name in imported_names(PACKAGE / layer)
+        if name.startswith("metalloy.") and name.split(".")[1] not in allowed
     ]
     assert wrong == []
 
 
 def test_every_imported_library_is_a_dependency():
-    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     declared = {re.split("[<>=]", line)[0].replace("-", "_") for line in project["dependencies"]}
     # numba and pydantic each fix the version of their other half.
     parts = {"yaml": "pyyaml", "llvmlite": "numba", "pydantic_core": "pydantic"}
-    imported = {module.split(".")[0] for _, module in imported_modules(PACKAGE)}
+    imported = {module.split(".")[0] for _, module in imported_names(PACKAGE)}
     libraries = {parts.get(name, name) for name in imported - sys.stdlib_module_names}
     assert libraries - declared == {"metalloy"}
 
 
 def test_models_know_no_file():
-    libraries = {module.split(".")[0] for _, module in imported_modules(PACKAGE / "models")}
+    libraries = {module.split(".")[0] for _, module in imported_names(PACKAGE / "models")}
     assert not libraries & {"pathlib", "os", "io", "polars", "pandas"}
 
 

@@ -13,7 +13,7 @@ from tests.support.workflow import with_mounts
 # Two signatures of one kernel, in either order, which numba's own cache can mix up.
 JOB = """
 import json, sys
-from metalloy.pooling.pvalues import log_normal_tail
+from metalloy.models.tails import log_normal_tail
 values = {str(z): log_normal_tail(z) for z in json.loads(sys.argv[1])}
 print(json.dumps([values, sum(log_normal_tail.stats.cache_misses.values())]))
 """

@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 from isal import igzip
 
-from metalloy.pooling.pvalues import normal_neg_log10_p
+from metalloy.models.tails import normal_neg_log10_p
 from scripts.benchmarks.harness import METALLOY, compare, measure
 
 ABSENT, SWAPPED = 0.05, 0.30

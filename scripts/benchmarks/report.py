@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from metalloy.formats.tables import TableWriter
-from metalloy.pooling.pvalues import normal_neg_log10_p
+from metalloy.models.tails import normal_neg_log10_p
 from scripts.benchmarks.harness import METALLOY, measure
 
 VARIANTS, LOCI, SAMPLES = 10_000_000, 1000, 20_000

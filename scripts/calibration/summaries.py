@@ -7,8 +7,8 @@ import numpy as np
 
 from metalloy.models.base import Likelihood, Status
 from metalloy.models.maximise import maximise
+from metalloy.models.tails import normal_neg_log10_p
 from metalloy.pooling.curve import calibrated_neg_log10_p, pool_curves
-from metalloy.pooling.pvalues import normal_neg_log10_p
 
 METHODS = ("curves", "inverse variance", "plain score")
 

@@ -7,8 +7,8 @@ import argparse
 
 import numpy as np
 
+from metalloy.formats.vector_terms import Terms
 from metalloy.models.vector import Coding, VectorFits, fit_vectors, logistic_vectors
-from metalloy.pooling.terms import Terms
 from metalloy.pooling.vector import pool_vectors
 from metalloy.settings.analysis import Filters, Trait
 from metalloy.steps.vector.fits import columns_of_fits

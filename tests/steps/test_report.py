@@ -12,7 +12,7 @@ from statsmodels.stats.meta_analysis import combine_effects
 import metalloy
 from metalloy.cli.main import cli
 from metalloy.formats.tables import scan_table
-from metalloy.pooling.pvalues import normal_neg_log10_p
+from metalloy.models.tails import normal_neg_log10_p
 from metalloy.report import page
 from metalloy.settings.pool import PoolSettings, SummarySettings
 from metalloy.settings.report import ReportSettings

@@ -10,8 +10,9 @@ from importlib import import_module
 
 import click
 
-from metalloy import InputError, __version__
+from metalloy import __version__
 from metalloy.cli import commands
+from metalloy.errors import InputError
 
 
 class _Commands(click.Group):

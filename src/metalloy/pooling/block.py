@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from metalloy.formats.summaries import codes
+from metalloy.formats.summaries.codes import Reason
 from metalloy.formats.summaries.loci import Chromosomes
 from metalloy.formats.summaries.rows import NO_MARKER, SCORES, Rows
 from metalloy.jit import kernel
 from metalloy.models.base import Floats
-from metalloy.pooling import codes
-from metalloy.pooling.codes import Reason
 from metalloy.pooling.fixed import effective_n
 from metalloy.pooling.match_kernel import FIRST, SECOND, SOURCE, Array
 from metalloy.pooling.matching import Oriented

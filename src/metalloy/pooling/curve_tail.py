@@ -3,7 +3,7 @@
 import math
 
 from metalloy.jit import kernel
-from metalloy.pooling.pvalues import log_normal_tail
+from metalloy.models.tails import log_normal_tail
 
 # The score of hard calls moves in whole carriers. The smooth tail is right on average but can be
 # several times too small for one table, and the exact tail wastes as much power. So the smooth

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloy.models.base import Floats
+from metalloy.models.tails import normal_neg_log10_p
 from metalloy.pooling.curve import Pooled, pool_curves
 from metalloy.pooling.fixed import Fixed, inverse_variance
 from metalloy.pooling.overlap import correlated_mean
-from metalloy.pooling.pvalues import normal_neg_log10_p
 
 
 class Result(NamedTuple):

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from metalloy.jit import kernel
 from metalloy.models.base import Floats
-from metalloy.pooling.pvalues import chi_square_neg_log10_p, normal_neg_log10_p
+from metalloy.models.tails import chi_square_neg_log10_p, normal_neg_log10_p
 
 
 class Fixed(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from metalloy.pooling.pvalues import z_from_neg_log10_p
+from metalloy.models.tails import z_from_neg_log10_p
 
 _MEDIAN_NULL_Z = 0.6744897501960817
 

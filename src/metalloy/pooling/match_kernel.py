@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from metalloy.jit import kernel
-from metalloy.pooling.codes import (
+from metalloy.formats.summaries.codes import (
     COMPLEMENT,
     COMPLEMENTED,
     EFFECT_IS_REF,
@@ -23,6 +22,7 @@ from metalloy.pooling.codes import (
     Reason,
     Strand,
 )
+from metalloy.jit import kernel
 
 Array = NDArray[Any]
 

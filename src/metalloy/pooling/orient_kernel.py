@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from metalloy.jit import kernel
-from metalloy.pooling.codes import (
+from metalloy.formats.summaries.codes import (
     COMPLEMENT,
     COMPLEMENTED,
     INFERRED,
@@ -15,6 +14,7 @@ from metalloy.pooling.codes import (
     Reason,
     Strand,
 )
+from metalloy.jit import kernel
 from metalloy.pooling.match_kernel import FIRST, ON_REFERENCE, SECOND, SOURCE, Array
 
 # Nearer to a half than this, a frequency does not tell the two alleles apart.

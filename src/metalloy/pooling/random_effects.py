@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from metalloy.jit import kernel
 from metalloy.models.base import Floats
+from metalloy.models.tails import t_neg_log10_p
 from metalloy.pooling.fixed import as_tables, inverse_variance, weighted_mean
-from metalloy.pooling.pvalues import t_neg_log10_p
 
 _METHODS = ("dl", "reml", "ml", "pm")
 _DL, _REML, _ML, _PAULE_MANDEL = range(len(_METHODS))

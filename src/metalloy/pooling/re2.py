@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from metalloy.models.base import Floats
+from metalloy.models.tails import LN10, chi_square_neg_log10_p
 from metalloy.pooling.fixed import as_tables, inverse_variance
-from metalloy.pooling.pvalues import LN10, chi_square_neg_log10_p
 from metalloy.pooling.random_effects import between_variance
 
 # Values of ln(Q / cohorts) at which the null distribution is tabulated.

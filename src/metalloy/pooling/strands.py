@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from metalloy.formats.summaries.codes import COMPLEMENT, COMPLEMENTED, LAST_BASE, Reason, Strand
 from metalloy.jit import kernel
-from metalloy.pooling.codes import COMPLEMENT, COMPLEMENTED, LAST_BASE, Reason, Strand
 from metalloy.pooling.match_kernel import FIRST, ON_REFERENCE, SECOND, Array
 from metalloy.pooling.matching import Matched, Strands
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from metalloy.formats.vector_terms import FREEDOM, LIKELIHOOD_RATIO, RESIDUAL_VARIANCE, Terms
 from metalloy.models.base import Floats
+from metalloy.models.tails import chi_square_neg_log10_p
 from metalloy.pooling.multivariate import chi_square, pool_estimates, pool_scores
-from metalloy.pooling.pvalues import chi_square_neg_log10_p
-from metalloy.pooling.terms import FREEDOM, LIKELIHOOD_RATIO, RESIDUAL_VARIANCE, Terms
 from metalloy.pooling.vector_tests import columns_of_tests
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from metalloy.formats.vector_terms import SCORE_TEST, TESTS, Terms
 from metalloy.models.base import Floats
+from metalloy.models.tails import chi_square_neg_log10_p
 from metalloy.pooling.multivariate import chi_square
-from metalloy.pooling.pvalues import chi_square_neg_log10_p
-from metalloy.pooling.terms import SCORE_TEST, TESTS, Terms
 
 
 def columns_of_tests(

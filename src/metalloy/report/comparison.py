@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from metalloy.pooling.pvalues import normal_neg_log10_p
+from metalloy.models.tails import normal_neg_log10_p
 from metalloy.report import vector_comparison as vectors
 
 VARIANT = ("chromosome", "base_pair_location", "effect_allele", "other_allele")

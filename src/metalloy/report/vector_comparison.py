@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from metalloy.pooling.terms import BETA, ERROR, TESTS, Terms, columns_to_pool
+from metalloy.formats.vector_terms import BETA, ERROR, TESTS, Terms, columns_to_pool
 
 
 def common_columns(meta: Sequence[str], joint: Sequence[str]) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from metalloy.pooling.terms import BETA, ERROR, TESTS, Terms
+from metalloy.formats.vector_terms import BETA, ERROR, TESTS, Terms
 from metalloy.report.findings import counted
 from metalloy.report.genome import Genome, read_genome
 from metalloy.report.loci import leads_of

@@ -12,7 +12,7 @@ import polars as pl
 from metalloy.errors import InputError
 from metalloy.formats.atomic import atomic_path
 from metalloy.formats.tables import read_sidecar, sidecar_path
-from metalloy.pooling.terms import TESTS
+from metalloy.formats.vector_terms import TESTS
 from metalloy.report import findings as finding
 from metalloy.report.checks import CHECKS, diagnose, refits
 from metalloy.report.comparison import describe

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from metalloy.models.base import Fits, Floats, Genotypes, Indices, Likelihood, Model, Status
 from metalloy.models.maximise import maximise, summed_scores
+from metalloy.models.tails import chi_square_neg_log10_p, normal_neg_log10_p, t_neg_log10_p
 from metalloy.pooling.curve import calibrated_neg_log10_p
-from metalloy.pooling.pvalues import chi_square_neg_log10_p, normal_neg_log10_p, t_neg_log10_p
 from metalloy.settings.analysis import Trait
 from metalloy.steps.analysis import Analysis
 from metalloy.steps.qc import Counts, Screened

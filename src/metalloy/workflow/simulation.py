@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from metalloy.models.base import Floats
-from metalloy.pooling.pvalues import normal_neg_log10_p
+from metalloy.models.tails import normal_neg_log10_p
 
 
 class Site(NamedTuple):

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from metalloy.formats.summaries.codes import BASES, FIRST_DIGIT, NO_ALLELE, SEVERAL_ALLELES
 from metalloy.formats.summaries.line_kernels import NEWLINE, TAB, Bytes, Offsets
 from metalloy.formats.words import load_byte, load_word, store_word, trailing_zeros
 from metalloy.jit import kernel
-from metalloy.pooling.codes import BASES, FIRST_DIGIT, NO_ALLELE, SEVERAL_ALLELES
 
 PLUS, COMMA, MINUS, ZERO, NINE = b"+,-09"
 _LOWER_CASE, _LAST_ASCII = 0x20, 0x7F
@@ -147,7 +147,7 @@ def read_categories(
 def read_alleles(
     data: Bytes, breaks: Offsets, stride: int, keep_case: bool, out: NDArray[np.uint32]
 ) -> None:
-    """The codes of pooling.codes."""
+    """The codes of codes.py."""
     for row in range(len(out)):
         start, end = _span(breaks, stride, row)
         code = _SINGLE_LETTER_ALLELES[load_byte(data, start)] if end - start == 1 else _HASHED

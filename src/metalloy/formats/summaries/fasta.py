@@ -11,10 +11,17 @@ from numpy.typing import NDArray
 from metalloy.errors import InputError
 from metalloy.formats.chromosomes import normal_name
 from metalloy.formats.summaries.cells import Column
+from metalloy.formats.summaries.codes import (
+    BASES,
+    EFFECT_IS_REF,
+    LAST_BASE,
+    POSITION_BITS,
+    UNPLACED,
+    Reason,
+)
 from metalloy.formats.summaries.identity import allele_codes
 from metalloy.formats.summaries.loci import MAX_POSITION, Chromosomes, Loci
 from metalloy.formats.summaries.rows import Rows
-from metalloy.pooling.codes import BASES, EFFECT_IS_REF, LAST_BASE, POSITION_BITS, UNPLACED, Reason
 
 _SEQUENCE = re.compile(f"[{BASES}]+")
 _WINDOW_BITS = 16

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloy.formats.summaries.cells import Column
+from metalloy.formats.summaries.codes import FIRST_DIGIT, NO_ALLELE, SEVERAL_ALLELES
 from metalloy.formats.summaries.loci import MAX_POSITION, Chromosomes, Loci, to_loci
 from metalloy.formats.summaries.table import Batch
-from metalloy.pooling.codes import FIRST_DIGIT, NO_ALLELE, SEVERAL_ALLELES
 
 Alleles = NDArray[np.uint32]
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from metalloy.errors import InputError
 from metalloy.formats.chromosomes import CHROMOSOMES, normal_name
-from metalloy.pooling.codes import POSITION_BITS, UNPLACED
+from metalloy.formats.summaries.codes import POSITION_BITS, UNPLACED
 
 Loci = NDArray[np.int64]
 

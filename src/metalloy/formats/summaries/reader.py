@@ -5,6 +5,8 @@ import re
 import numpy as np
 
 from metalloy.errors import InputError
+from metalloy.formats.summaries import codes
+from metalloy.formats.summaries.codes import Reason
 from metalloy.formats.summaries.fasta import Genome
 from metalloy.formats.summaries.line_kernels import PADDING
 from metalloy.formats.summaries.loci import Chromosomes
@@ -15,10 +17,8 @@ from metalloy.formats.summaries.statistics import TINY_LOG, Statistics, is_absen
 from metalloy.formats.summaries.table import Batch, SummaryTable
 from metalloy.formats.summaries.tally import Tally
 from metalloy.formats.summaries.variant_reader import Mask, VariantReader, drop
+from metalloy.formats.vector_terms import columns_to_pool
 from metalloy.models.base import Floats
-from metalloy.pooling import codes
-from metalloy.pooling.codes import Reason
-from metalloy.pooling.terms import columns_to_pool
 from metalloy.settings.pool import COMPARISONS, PoolSettings, RowFilter, assignments, parse_filter
 
 # The power of the effect's unit in each column.

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from metalloy.formats.summaries import plausibility
 from metalloy.formats.summaries.table import Batch
 from metalloy.models.base import Floats
-from metalloy.pooling.pvalues import LN10, z_from_neg_log10_p
+from metalloy.models.tails import LN10, z_from_neg_log10_p
 
 _Z_OF_95_PER_CENT = 1.959963984540054
 # The reader gives a p-value below a float's range as its natural log, which is lower than this.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloy.models.base import Floats
-from metalloy.pooling.pvalues import z_from_neg_log10_p
+from metalloy.models.tails import z_from_neg_log10_p
 
 _ROWS_CHECKED_PER_BATCH = 200
 # Z from P may differ from beta / SE by this much plus this share, for rounding and t tests.

@@ -6,15 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloy.errors import InputError
-from metalloy.formats.summaries import identity
+from metalloy.formats.summaries import codes, identity
 from metalloy.formats.summaries.cells import join_columns
+from metalloy.formats.summaries.codes import Reason
 from metalloy.formats.summaries.fasta import Genome
 from metalloy.formats.summaries.loci import Chromosomes, marker_loci
 from metalloy.formats.summaries.rows import NO_MARKER, Rows
 from metalloy.formats.summaries.statistics import Statistics, is_absent
 from metalloy.formats.summaries.table import Batch, SummaryTable
-from metalloy.pooling import codes
-from metalloy.pooling.codes import Reason
 
 Mask = NDArray[np.bool_]
 

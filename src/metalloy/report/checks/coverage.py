@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from metalloy.formats.chromosomes import CHROMOSOMES
-from metalloy.pooling.codes import INTENDED
+from metalloy.formats.summaries.codes import INTENDED
 from metalloy.report.checks.outcome import Outcome, listed, not_checked
 from metalloy.report.evidence import CohortRecord, Evidence, median
 from metalloy.report.findings import counted

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from metalloy.models.tails import z_from_neg_log10_p
 from metalloy.pooling.inflation import genomic_lambda
-from metalloy.pooling.pvalues import z_from_neg_log10_p
 from metalloy.report.checks.outcome import FEWEST_VARIANTS, STRETCHES, Outcome, advice, not_checked
 from metalloy.report.evidence import CohortRecord, Evidence, Matrix, median
 

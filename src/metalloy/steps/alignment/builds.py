@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from metalloy.errors import InputError
+from metalloy.formats.summaries.codes import POSITION_BITS, UNPLACED
 from metalloy.formats.summaries.rows import NO_MARKER
 from metalloy.formats.summaries.store import Run
 from metalloy.formats.threads import map_in_order
-from metalloy.pooling.codes import POSITION_BITS, UNPLACED
 from metalloy.pooling.strands import Survey
 from metalloy.steps.alignment.markers import placed_markers
 

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
+from metalloy.formats.summaries.codes import UNPLACED, Reason
 from metalloy.formats.summaries.loci import Loci, marker_loci
 from metalloy.formats.summaries.rows import NO_MARKER, Rows, Slice, join
 from metalloy.formats.summaries.store import RowStore, Run
 from metalloy.formats.threads import map_in_order
-from metalloy.pooling.codes import UNPLACED, Reason
 
 _SEVERAL_LOCI = -1
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from metalloy.errors import InputError
 from metalloy.formats.patterns import expand_pattern
+from metalloy.formats.summaries.codes import INTENDED, Reason, Strand
 from metalloy.formats.summaries.dialects import GENERIC
 from metalloy.formats.summaries.mapping import header_key
 from metalloy.formats.summaries.reader import SummaryReader
@@ -19,7 +20,6 @@ from metalloy.formats.summaries.rows import Rows
 from metalloy.formats.summaries.store import RowStore, Run
 from metalloy.formats.summaries.table import SummaryTable
 from metalloy.formats.tables import read_sidecar
-from metalloy.pooling.codes import INTENDED, Reason, Strand
 from metalloy.pooling.inflation import genomic_lambda
 from metalloy.settings.pool import Summary
 

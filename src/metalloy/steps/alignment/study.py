@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from metalloy.errors import InputError
+from metalloy.formats.summaries.codes import POSITION_BITS, UNPLACED, Strand
 from metalloy.formats.summaries.correlations import read_correlations
 from metalloy.formats.summaries.fasta import Genome
 from metalloy.formats.summaries.loci import Chromosomes
@@ -22,7 +23,6 @@ from metalloy.formats.threads import map_in_order
 from metalloy.models.base import Floats
 from metalloy.pooling import overlap, strands
 from metalloy.pooling.block import Block, Context
-from metalloy.pooling.codes import POSITION_BITS, UNPLACED, Strand
 from metalloy.pooling.matching import match
 from metalloy.settings.pool import PoolSettings, Summary, SummarySettings
 from metalloy.steps.alignment import builds, reading

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from metalloy.formats.vector_terms import BETA, ERROR, TESTS, Terms
 from metalloy.models.base import Floats
 from metalloy.models.mixed.design import Design, Estimates
 from metalloy.models.mixed.families import fit_each, fit_mixed, lay_out
 from metalloy.models.mixed.normal import MixedFits
 from metalloy.models.mixed.status import MixedStatus
+from metalloy.models.tails import normal_neg_log10_p
 from metalloy.pooling.multivariate import pool_random
-from metalloy.pooling.pvalues import normal_neg_log10_p
 from metalloy.pooling.random_effects import random_effects
-from metalloy.pooling.terms import BETA, ERROR, TESTS, Terms
 from metalloy.pooling.vector_tests import columns_of_wald_tests
 from metalloy.steps.mixed.cohorts import Cohort
 

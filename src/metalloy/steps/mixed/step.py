@@ -13,9 +13,9 @@ import polars as pl
 from metalloy.errors import InputError
 from metalloy.formats.tables import write_table
 from metalloy.formats.threads import map_in_order, one_blas_thread
+from metalloy.formats.vector_terms import Terms
 from metalloy.models.base import Floats
 from metalloy.models.mixed.families import check_model, check_random_terms
-from metalloy.pooling.terms import Terms
 from metalloy.settings import available_threads
 from metalloy.settings.mixed import MixedSettings
 from metalloy.settings.terms import INTERCEPT

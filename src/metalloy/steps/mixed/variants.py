@@ -11,8 +11,8 @@ import polars as pl
 
 from metalloy.errors import InputError
 from metalloy.formats.chromosomes import sort_by_position
+from metalloy.formats.vector_terms import TESTS
 from metalloy.pooling.align import align
-from metalloy.pooling.terms import TESTS
 from metalloy.report.results import header_of, reading, scan_result
 from metalloy.settings.mixed import MixedSettings
 from metalloy.steps.analysis import Analysis, by_source

@@ -8,9 +8,9 @@ import polars as pl
 from metalloy.models.counts import log_odds, rows_of_counts
 from metalloy.models.mixed.design import Design
 from metalloy.models.mixed.logistic import fit_logistic_mixed
+from metalloy.models.tails import normal_neg_log10_p
 from metalloy.pooling.fixed import inverse_variance
 from metalloy.pooling.multivariate import pool_estimates
-from metalloy.pooling.pvalues import normal_neg_log10_p
 from metalloy.steps.reproduce.tables import Run, Table, published, side_by_side
 
 _HALF_THE_LAST_DIGIT = 0.0005

@@ -11,8 +11,8 @@ from scipy.special import ndtri, stdtrit
 from metalloy.models.base import Floats
 from metalloy.models.mixed.normal import MixedFits
 from metalloy.models.mixed.status import MixedStatus
+from metalloy.models.tails import chi_square_neg_log10_p, normal_neg_log10_p, t_neg_log10_p
 from metalloy.pooling.multivariate import chi_square
-from metalloy.pooling.pvalues import chi_square_neg_log10_p, normal_neg_log10_p, t_neg_log10_p
 from metalloy.settings.terms import INTERCEPT
 
 _UPPER_QUANTILE = 0.975

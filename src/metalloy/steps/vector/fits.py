@@ -7,14 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from metalloy.models import vector
-from metalloy.models.base import Fits, Floats, Genotypes, Likelihood, Model, Scores, Status
-from metalloy.models.batches.design import heterozygosity
-from metalloy.models.tally import tally
-from metalloy.models.vector import Coding, VectorFits, VectorModel, fit_vectors
-from metalloy.pooling.curve import calibrated_neg_log10_p
-from metalloy.pooling.pvalues import t_neg_log10_p
-from metalloy.pooling.terms import (
+from metalloy.formats.vector_terms import (
     ADDITIVE,
     FREEDOM,
     LIKELIHOOD_RATIO,
@@ -22,6 +15,13 @@ from metalloy.pooling.terms import (
     Terms,
     merged,
 )
+from metalloy.models import vector
+from metalloy.models.base import Fits, Floats, Genotypes, Likelihood, Model, Scores, Status
+from metalloy.models.batches.design import heterozygosity
+from metalloy.models.tails import t_neg_log10_p
+from metalloy.models.tally import tally
+from metalloy.models.vector import Coding, VectorFits, VectorModel, fit_vectors
+from metalloy.pooling.curve import calibrated_neg_log10_p
 from metalloy.pooling.vector_tests import columns_of_tests
 from metalloy.settings.analysis import Trait
 from metalloy.settings.terms import COMMON_VARIANCE

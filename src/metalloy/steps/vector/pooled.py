@@ -6,8 +6,14 @@ import numpy as np
 import polars as pl
 
 from metalloy.errors import InputError
+from metalloy.formats.vector_terms import (
+    ADDITIVE,
+    RESIDUAL_VARIANCE,
+    Terms,
+    columns_to_pool,
+    merged,
+)
 from metalloy.pooling.block import Block
-from metalloy.pooling.terms import ADDITIVE, RESIDUAL_VARIANCE, Terms, columns_to_pool, merged
 from metalloy.pooling.vector import pool_vectors
 from metalloy.steps.alignment import Study
 from metalloy.steps.vector.units import check_units

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from metalloy.errors import InputError
-from metalloy.pooling.terms import ADDITIVE, DOMINANCE, SHARED, TIMES, Terms, merged
+from metalloy.formats.vector_terms import ADDITIVE, DOMINANCE, SHARED, TIMES, Terms, merged
 from metalloy.settings.terms import INTERCEPT
 from metalloy.steps.vector.units import check_units
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from metalloy.pooling.pvalues import (
+from metalloy.models.tails import (
     LN10,
     chi_square_neg_log10_p,
     normal_neg_log10_p,
