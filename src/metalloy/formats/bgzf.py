@@ -14,6 +14,8 @@ GZIP_WINDOW = 31
 InflateError: type[Exception] = isal_zlib.error  # type: ignore[assignment]  # mistyped in isal
 
 _GZIP_HEADER_SIZE = 10
+# Levels 1 and 2 are a fifth quicker, but now and then pack the same text into other bytes.
+_LEVEL = 3
 
 
 def starts_block(data: bytes | memoryview) -> bool:
@@ -44,7 +46,7 @@ def compress(text: bytes | memoryview) -> list[bytes]:
     view = memoryview(text)
     blocks = []
     for start in range(0, len(view), BLOCK_TEXT):
-        member = isal_zlib.compress(view[start : start + BLOCK_TEXT], 1, GZIP_WINDOW)
+        member = isal_zlib.compress(view[start : start + BLOCK_TEXT], _LEVEL, GZIP_WINDOW)
         body = memoryview(member)[_GZIP_HEADER_SIZE:]
         blocks.append(HEADER + struct.pack("<H", len(HEADER) + len(body) + 1) + body)
     return blocks
