@@ -111,6 +111,12 @@ def test_a_shuffled_data_frame_gives_the_same_file(results, meta, tmp_path):
     assert (tmp_path / "a.tsv.gz").read_bytes() == (tmp_path / "b.tsv.gz").read_bytes()
 
 
+def test_a_cohort_without_controls_keeps_its_size_as_the_effective_one(results, tmp_path):
+    results = results.drop("n_effective").with_columns(n_cases="n")
+    metalloy.export(results, tmp_path / "a.ma", format="cojo", effective_n=True)
+    assert set(pd.read_csv(tmp_path / "a.ma", sep="\t").N) == {1000}
+
+
 def test_a_missing_sample_size_is_refused_or_supplied(results, tmp_path):
     results = results.with_columns(n=None)
     with pytest.raises(metalloy.InputError, match="--n"):

@@ -64,8 +64,8 @@ def standardised(z: ArrayLike, n: ArrayLike) -> tuple[Floats, Floats]:
 
 
 def effective_n(n: Floats, n_cases: Floats) -> Floats:
-    """4 / (1/cases + 1/controls); the plain count where the cases are unknown."""
-    return np.where(np.isnan(n_cases), n, 4 * n_cases * (1 - n_cases / n))
+    """4 / (1/cases + 1/controls); the plain count without a count of cases, or without controls."""
+    return np.where(n_cases < n, 4 * n_cases * (1 - n_cases / n), n)
 
 
 def as_tables(*arrays: ArrayLike) -> list[Floats]:

@@ -117,7 +117,7 @@ def _select(table: Any, settings: ExportSettings) -> pl.LazyFrame:
         cases = pl.when(~pl.col("flags").fill_null("").str.contains("n_incomplete")).then(cases)
     n = pl.col(size)
     if settings.effective_n and size == "n":
-        n = pl.coalesce(4 * cases * (1 - cases / n), n)
+        n = pl.when(cases < n).then(4 * cases * (1 - cases / n)).otherwise(n)
     return results.select(
         normal_chromosome(pl.col("chromosome")).alias("chromosome"),
         *_VARIANT[1:],

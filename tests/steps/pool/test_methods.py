@@ -158,6 +158,15 @@ def test_binary_traits_are_weighted_by_their_effective_size(tmp_path):
     assert row["z"] == pytest.approx((2 * 1000**0.5 + 396**0.5) / 1396**0.5)
 
 
+@pytest.mark.parametrize("z", [2, -2])
+def test_a_cohort_in_which_everyone_has_the_event_is_weighted_by_its_size(tmp_path, z):
+    header = "SNP CHR BP EA NEA Z N N_CASES"
+    files = [table(f"v 1 1 A G {rest}", header=header) for rest in (f"{z} 400 400", "1 900 450")]
+    row = run(tmp_path, *files, scheme="sample_size").row("v")
+    assert row["n_effective"] == 1300
+    assert row["z"] == pytest.approx((20 * z + 30) / 1300**0.5)
+
+
 def test_genomic_control_is_reported_and_applied_on_request(tmp_path):
     first, second = cohorts(2, variants=400, absent=0)
     frames = [first.with_columns(pl.col("BETA") * 1.5), second.with_columns(pl.col("BETA") * 0.7)]
