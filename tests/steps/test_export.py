@@ -132,7 +132,7 @@ def test_a_missing_sample_size_is_refused_or_supplied(results, tmp_path):
         ("a.tsv", {}, "--genome-assembly"),
         ("a.txt", {"genome_assembly": "GRCh38"}, "ends in .tsv"),
         ("a.ma.gz", {"format": "cojo"}, "ends in .ma"),
-        ("meta.tsv.gz", {"format": "ldsc"}, "is the input"),
+        ("meta.tsv.gz", {"format": "ldsc"}, "is also an input"),
         ("a.gz", {"format": "ldsc", "estimate": "random"}, "lacks random_beta"),
     ],
 )

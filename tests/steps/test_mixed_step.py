@@ -182,3 +182,11 @@ def test_refusals_name_the_cause_and_write_nothing(bed, rows, tmp_path, settings
     with pytest.raises(InputError, match=message):
         run(bed, rows, tmp_path, **settings)
     assert not (tmp_path / "mixed.tsv.gz").exists()
+
+
+def test_a_sample_list_is_not_overwritten(bed, rows, meta, tmp_path):
+    keep, listed = tmp_path / "keep.txt", "\n".join(rows.IID)
+    keep.write_text(listed)
+    with pytest.raises(InputError, match="is also an input"):
+        metalloy.mixed(bed, rows, "case", keep, meta=meta, keep=keep, **COMMON)
+    assert keep.read_text() == listed

@@ -1,8 +1,8 @@
-"""Output files that appear whole or not at all."""
+"""Output files that appear whole or not at all, and never in place of an input."""
 
 import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -33,6 +33,14 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def refuse_overwriting(outs: Iterable[Path], inputs: Iterable[object]) -> None:
+    """Those of `inputs` that are not paths, such as data frames or None, are passed over."""
+    read = {Path(given).resolve() for given in inputs if isinstance(given, str | os.PathLike)}
+    for out in outs:
+        if out.resolve() in read:
+            raise InputError(f"{out} is also an input. Choose another name for `out` (--out).")
 
 
 def _unwritable(path: str | Path, error: OSError) -> InputError:

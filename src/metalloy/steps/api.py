@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from metalloy.errors import InputError
+from metalloy.formats.atomic import refuse_overwriting
 from metalloy.formats.genotypes.paths import Location
 from metalloy.formats.threads import one_blas_thread
 from metalloy.settings import available_threads
@@ -136,13 +137,10 @@ def protect_inputs(
     outs: Sequence[Path],
     analyses: Sequence[Analysis],
     phenotypes: Phenotypes,
-    settings: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any],
 ) -> None:
     tables: list[Any] = [*phenotypes.values()] if isinstance(phenotypes, Mapping) else [phenotypes]
-    tables += [(settings or {}).get(name) for name in ("keep", "remove", "extract", "exclude")]
-    inputs = {Path(table).resolve() for table in tables if isinstance(table, str | Path)}
+    tables += [settings.get(name) for name in ("keep", "remove", "extract", "exclude")]
     for source in {analysis.source for analysis in analyses}:
-        inputs.update(path.resolve() for path in source.files)
-    for out in outs:
-        if out.resolve() in inputs:
-            raise InputError(f"{out} is also an input. Choose another name for `out` (--out).")
+        tables += source.files
+    refuse_overwriting(outs, tables)

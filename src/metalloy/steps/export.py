@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from metalloy.errors import InputError
+from metalloy.formats.atomic import refuse_overwriting
 from metalloy.formats.chromosomes import chromosome_rank, normal_chromosome, sort_by_position
 from metalloy.formats.exports.layouts import IDENTIFIER, LAYOUTS, Layout
 from metalloy.formats.exports.ssf_metadata import metadata_path, write_metadata
@@ -45,7 +46,8 @@ def export(
     """
     out, settings = Path(out), with_keywords(ExportSettings, options)
     layout = LAYOUTS[settings.format]
-    _check_name(table, out, settings, layout)
+    refuse_overwriting([out], [table])
+    _check_suffix(out, settings, layout)
     results = _select(table, settings)
     with (
         TableWriter(out, threads or available_threads()) as writer,
@@ -76,9 +78,7 @@ def export(
     return counts
 
 
-def _check_name(table: object, out: Path, settings: ExportSettings, layout: Layout) -> None:
-    if isinstance(table, str | Path) and Path(table).resolve() == out.resolve():
-        raise InputError(f"{out}: this is the input. Give another name for the output.")
+def _check_suffix(out: Path, settings: ExportSettings, layout: Layout) -> None:
     if layout.suffixes and not out.name.endswith(layout.suffixes):
         raise InputError(
             f"{out}: the {settings.format} format needs a name that ends in "

@@ -7,6 +7,7 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from metalloy.errors import InputError
-from metalloy.formats.atomic import atomic_path
+from metalloy.formats.atomic import atomic_path, refuse_overwriting
 from metalloy.formats.patterns import expand_pattern
 from metalloy.formats.summaries.loci import Chromosomes
 from metalloy.formats.summaries.paths import audit_path, cohort_names, estimates_path
@@ -143,10 +144,7 @@ def _protect_inputs(cohorts: Sequence[Summary], settings: PoolSettings, out: Pat
     given = [source for cohort in cohorts for source in cohort.sources]
     given += [settings.reference, settings.frequencies, settings.correlations]
     patterns = [source for source in given if isinstance(source, str | os.PathLike)]
-    inputs = {path.resolve() for pattern in patterns for path in expand_pattern(pattern)}
-    for path in (out, audit_path(out)):
-        if path.resolve() in inputs:
-            raise InputError(f"{path} is also an input. Choose another name for `out` (--out).")
+    refuse_overwriting([out, audit_path(out)], chain(*map(expand_pattern, patterns)))
 
 
 def _facts(

@@ -8,7 +8,7 @@ import polars as pl
 
 from metalloy.errors import InputError
 from metalloy.formats import genotypes as genotype_files
-from metalloy.formats.atomic import atomic_path
+from metalloy.formats.atomic import atomic_path, refuse_overwriting
 from metalloy.formats.genotypes.paths import Location
 from metalloy.formats.phenotypes.table import Phenotypes
 from metalloy.models.base import Indices
@@ -42,8 +42,9 @@ def split(
     folders = {roster.name: Path(out) / roster.name for roster in members if len(roster.samples)}
     counts = Path(out) / "cohorts.tsv"
     tables = [folder / "phenotypes.tsv" for folder in folders.values()]
-    if Path(table.source).resolve() in {path.resolve() for path in (counts, *tables)}:
-        raise InputError(f"{table.source} would be overwritten. Choose another `out` (--out).")
+    refuse_overwriting(
+        [counts, *tables], [table.source, settings.get("keep"), settings.get("remove")]
+    )
     if not folders:
         raise InputError(f"{table.source}: no genotyped sample has a {cohort_column}. Check it.")
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from metalloy.errors import InputError
+from metalloy.formats.atomic import refuse_overwriting
 from metalloy.formats.tables import write_table
 from metalloy.formats.threads import map_in_order, one_blas_thread
 from metalloy.formats.vector_terms import Terms
@@ -54,7 +55,7 @@ def mixed(
     names = [field.name for field in dataclasses.fields(MixedSettings)]
     own = MixedSettings(**{name: settings.pop(name) for name in names if name in settings})
     analyses = set_up(genotypes, phenotypes, trait, **settings)
-    protect_inputs([Path(out)], analyses, phenotypes)
+    protect_inputs([Path(out)], analyses, phenotypes, settings)
     fit_mixed_table(analyses, meta, Path(out), own, threads or available_threads())
     return Path(out)
 
@@ -85,9 +86,7 @@ def fit_mixed_table(
     catalogues: Sequence[Path] = (),
 ) -> None:
     """Write the table for one trait's cohorts. `meta` is a path, a data frame or None."""
-    inputs = (given for given in (meta, settings.variants) if isinstance(given, str | Path))
-    if out.resolve() in (Path(given).resolve() for given in inputs):
-        raise InputError(f"{out} is also an input. Choose another name for `out` (--out).")
+    refuse_overwriting([out], [meta, settings.variants])
     cohorts = check_mixed(analyses, settings)
     variants, left_out = choose_variants(analyses, meta, settings, catalogues)
     trait, terms = analyses[0].trait, Terms(terms_of(analyses[0]).genetic)
