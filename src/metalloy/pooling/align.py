@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from metalloy.formats.summaries import identity
 from metalloy.formats.summaries.cells import Column
-from metalloy.formats.summaries.codes import COMPLEMENTED, Reason
+from metalloy.formats.summaries.codes import Reason
 from metalloy.formats.summaries.loci import Chromosomes, to_loci
 from metalloy.formats.summaries.rows import Rows
 from metalloy.pooling.matching import match
+from metalloy.pooling.relations import COMPLEMENTED
 from metalloy.pooling.strands import Survey, judge, survey, unknown_strands
 
 _FREQUENCY = "effect_allele_frequency"

@@ -18,6 +18,7 @@ from metalloy.models.base import Floats
 from metalloy.pooling.fixed import effective_n
 from metalloy.pooling.match_kernel import FIRST, SECOND, SOURCE, Array
 from metalloy.pooling.matching import Oriented
+from metalloy.pooling.relations import COMPLEMENTED
 
 # Under a swap of alleles, x becomes offset + factor * x.
 _ON_SWAP = dict.fromkeys(("beta", "z", "score", "score_k3"), (0.0, -1.0)) | {
@@ -147,9 +148,7 @@ class Block:
     def audit(self) -> pl.DataFrame:
         """The cohorts' rows that were dropped or moved to the other strand."""
         rows = self.rows
-        turned = (rows["relation"] & codes.COMPLEMENTED != 0) ^ (
-            rows["marks"] & codes.MINUS_STRAND != 0
-        )
+        turned = (rows["relation"] & COMPLEMENTED != 0) ^ (rows["marks"] & codes.MINUS_STRAND != 0)
         notable = (turned | (rows["reason"] != 0)) & (rows["cohort"] < len(self.context.names))
         noted = self._order[notable.take(self._order)]
         reasons = self.rows["reason"][noted]

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from metalloy.formats.summaries.codes import Flag
 from metalloy.formats.summaries.rows import SCORES
 from metalloy.models.base import Floats
 from metalloy.models.tails import LN10, normal_neg_log10_p, z_from_neg_log10_p
@@ -16,6 +15,7 @@ from metalloy.pooling.fixed import inverse_variance, standardised
 from metalloy.pooling.overlap import correlated_random_effects, correlated_subgroups
 from metalloy.pooling.random_effects import Random, random_effects
 from metalloy.pooling.re2 import han_eskin
+from metalloy.pooling.relations import Flag
 from metalloy.pooling.totals import totals
 from metalloy.settings.pool import PoolSettings
 

@@ -11,18 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from metalloy.formats.summaries.codes import (
-    COMPLEMENT,
-    COMPLEMENTED,
-    EFFECT_IS_REF,
-    INFERRED,
-    LAST_BASE,
-    NO_ALLELE,
-    SWAPPED,
-    Reason,
-    Strand,
-)
+from metalloy.formats.summaries.codes import COMPLEMENT, EFFECT_IS_REF, LAST_BASE, NO_ALLELE, Reason
 from metalloy.jit import kernel
+from metalloy.pooling.relations import COMPLEMENTED, INFERRED, SWAPPED, Strand
 
 Array = NDArray[Any]
 

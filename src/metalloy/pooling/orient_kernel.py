@@ -4,18 +4,10 @@ import math
 
 import numpy as np
 
-from metalloy.formats.summaries.codes import (
-    COMPLEMENT,
-    COMPLEMENTED,
-    INFERRED,
-    LAST_BASE,
-    SWAPPED,
-    Flag,
-    Reason,
-    Strand,
-)
+from metalloy.formats.summaries.codes import COMPLEMENT, LAST_BASE, Reason
 from metalloy.jit import kernel
 from metalloy.pooling.match_kernel import FIRST, ON_REFERENCE, SECOND, SOURCE, Array
+from metalloy.pooling.relations import COMPLEMENTED, INFERRED, SWAPPED, Flag, Strand
 
 # Nearer to a half than this, a frequency does not tell the two alleles apart.
 TELLING_MAF = 0.4

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from metalloy.formats.summaries.codes import COMPLEMENT, COMPLEMENTED, LAST_BASE, Reason, Strand
+from metalloy.formats.summaries.codes import COMPLEMENT, LAST_BASE, Reason
 from metalloy.jit import kernel
 from metalloy.pooling.match_kernel import FIRST, ON_REFERENCE, SECOND, Array
 from metalloy.pooling.matching import Matched, Strands
+from metalloy.pooling.relations import COMPLEMENTED, Strand
 
 # A file with at most this share of SNPs on the other strand has stray errors, not mixed strands.
 STRAY_SHARE = 0.001

@@ -13,7 +13,8 @@ from metalloy.settings.analysis import Cohort, Filters, Trait
 from metalloy.settings.keywords import divide
 from metalloy.steps.analysis import Analysis
 from metalloy.steps.associate import associate
-from metalloy.steps.prepare import exposure, prepare
+from metalloy.steps.prepare import prepare
+from metalloy.steps.privacy import exposure
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,8 +11,9 @@ from metalloy.formats.tables import TableWriter
 from metalloy.formats.threads import map_in_order
 from metalloy.steps.analysis import Analysis, by_source
 from metalloy.steps.blocks import SharedReader, block_variants, count_rows, null_models
+from metalloy.steps.left_out import report_counts
 from metalloy.steps.output import Output, Result, Table, require_selected
-from metalloy.steps.progress import Progress, report_counts
+from metalloy.steps.progress import Progress
 from metalloy.steps.results import cohort_columns
 from metalloy.steps.selection import Selection
 

@@ -9,7 +9,7 @@ from typing import Any
 from metalloy.errors import InputError
 from metalloy.formats.chunks import Chunk, DamagedChunk, TableKey
 from metalloy.formats.tables import TableWriter
-from metalloy.steps.progress import report_counts
+from metalloy.steps.left_out import report_counts
 
 # Each open table costs a file handle, a thread and a batch of rows.
 _TABLES_AT_ONCE = 32

@@ -13,9 +13,10 @@ from metalloy.formats.threads import map_in_order
 from metalloy.steps.analysis import Analysis
 from metalloy.steps.blocks import block_variants, null_models
 from metalloy.steps.consortium import open_consortium
+from metalloy.steps.left_out import report_counts
 from metalloy.steps.matching import Matched
 from metalloy.steps.output import Output, Result, Table, require_selected
-from metalloy.steps.progress import Progress, report_counts
+from metalloy.steps.progress import Progress
 from metalloy.steps.results import joint_columns
 from metalloy.steps.selection import Selection
 

@@ -30,6 +30,7 @@ from metalloy.settings.keywords import with_keywords
 from metalloy.settings.pool import PoolSettings, Summary
 from metalloy.steps.alignment import Study, aligned
 from metalloy.steps.alignment.reading import open_tables
+from metalloy.steps.left_out import list_counts
 from metalloy.steps.pool_estimates import EstimatesWriter, select_estimates
 from metalloy.steps.vector.pooled import VectorPooling
 
@@ -165,7 +166,7 @@ def _facts(
 
 def _log_counts(study: Study, out: Path, written: int, genomic_lambda: float) -> None:
     for cohort in study.cohorts:
-        dropped = ", ".join(f"{count} {reason}" for reason, count in cohort.dropped.most_common())
+        dropped = list_counts(cohort.dropped.most_common())
         log.info(
             "%s: %d of %d rows pooled%s; lambda %.3f.",
             *(cohort.name, cohort.pooled, cohort.rows),

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from metalloy.models.base import Floats, Genotypes, Indices
 from metalloy.models.tally import Tally, hardy_weinberg_p, only_where, take_samples, tally
 from metalloy.steps.analysis import Analysis
-from metalloy.steps.roster import sift
+from metalloy.steps.left_out import sift
 
 # As in PLINK 2, a dosage this near a whole number counts as a call for Hardy-Weinberg.
 _HARD_CALL_DISTANCE = 0.1 + 1e-6

@@ -14,6 +14,7 @@ from metalloy.formats.phenotypes.table import Column, Phenotypes
 from metalloy.formats.phenotypes.values import sexes
 from metalloy.models.base import Indices
 from metalloy.settings.analysis import Cohort
+from metalloy.steps.left_out import sift
 from metalloy.steps.source import Source
 
 log = logging.getLogger(__name__)
@@ -62,17 +63,6 @@ def rosters(name: str, cohort: Cohort, source: Source, table: Phenotypes) -> lis
         rows = rows[np.argsort(sample_of_row[rows])]
         found.append(Roster(label, sample_of_row[rows], rows, sex[rows], left_out, without_cohort))
     return found
-
-
-def sift(rows: Indices, reasons: dict[str, NDArray[np.bool_]]) -> tuple[Indices, dict[str, int]]:
-    """The `rows` to which no reason applies, and the others counted by their first reason."""
-    counts = {}
-    for reason, applies in reasons.items():
-        left_out = applies[rows]
-        if left_out.any():
-            counts[reason] = int(left_out.sum())
-            rows = rows[~left_out]
-    return rows, counts
 
 
 def _join(table: Phenotypes, source: Source, cohort: Cohort) -> Indices:

@@ -16,7 +16,7 @@ from metalloy.settings import available_threads
 from metalloy.settings.analysis import Cohort
 from metalloy.settings.keywords import divide
 from metalloy.steps.api import PhenotypeTable, cohorts_of
-from metalloy.steps.prepare import enrol
+from metalloy.steps.enrolment import enrol
 from metalloy.steps.roster import Roster
 
 log = logging.getLogger(__name__)

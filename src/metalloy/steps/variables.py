@@ -12,7 +12,8 @@ from metalloy.models.base import Floats
 from metalloy.settings.analysis import Filters, Trait
 from metalloy.steps.analysis import Analysis
 from metalloy.steps.design import design, inverse_normal, stratum_codes
-from metalloy.steps.roster import Roster, sift
+from metalloy.steps.left_out import list_counts, sift
+from metalloy.steps.roster import Roster
 from metalloy.steps.selection import is_named
 from metalloy.steps.source import Source
 from metalloy.steps.vector.units import units_of
@@ -124,7 +125,7 @@ class Variables:
 
     def _require_variation(self, outcome: Floats, left_out: dict[str, int]) -> None:
         if not len(outcome):
-            counts = ", ".join(f"{count} {reason}" for reason, count in left_out.items())
+            counts = list_counts(left_out.items())
             raise Unusable(f"no complete sample (left out: {counts})")
         among = f"among its {len(outcome)} complete samples"
         if self.trait.model == "linear":

@@ -11,7 +11,8 @@ from metalloy.formats.patterns import PLACEHOLDER
 from metalloy.settings.pool import Summary
 from metalloy.steps import pool
 from metalloy.steps.analysis import Analysis
-from metalloy.steps.prepare import check_file_name, prepare
+from metalloy.steps.enrolment import check_file_name
+from metalloy.steps.prepare import prepare
 from metalloy.workflow.config import Config
 from metalloy.workflow.jobs import LOGS
 

@@ -1,6 +1,6 @@
-"""The integers that stand for alleles, loci and fates while rows are aligned."""
+"""The integers that stand for the alleles, locus and fate of each summary row."""
 
-from enum import IntEnum, IntFlag
+from enum import IntEnum
 
 # Allele codes. A base's complement is 5 minus its code; any other allele is a hash of its text.
 NO_ALLELE = 0
@@ -18,19 +18,6 @@ UNPLACED = 1 << 62
 EFFECT_IS_REF = 1
 MINUS_STRAND = 2
 SEPARATED = 4
-
-# How a row's alleles relate to its variant's.
-SWAPPED = 1
-COMPLEMENTED = 2
-INFERRED = 4
-
-
-class Strand(IntEnum):
-    """A cohort's strand, against that of the result."""
-
-    SAME = 0
-    FLIPPED = 1
-    MIXED = 2
 
 
 class Reason(IntEnum):
@@ -69,13 +56,3 @@ INTENDED = frozenset(
     if reason.name in ("OTHER_TEST", "FILTERED", "DUPLICATE", "TOO_FEW_COHORTS")
     or reason.name.startswith("LOW_")
 )
-
-
-class Flag(IntFlag):
-    """Remarks on a pooled variant. The `flags` column holds the names in lower case."""
-
-    STRAND_FROM_FREQUENCY = 1
-    FREQUENCY_MISMATCH = 2
-    OTHER_ALLELE_INFERRED = 4
-    N_INCOMPLETE = 8
-    PENALISED = 16

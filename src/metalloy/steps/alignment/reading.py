@@ -12,7 +12,7 @@ import numpy as np
 
 from metalloy.errors import InputError
 from metalloy.formats.patterns import expand_pattern
-from metalloy.formats.summaries.codes import INTENDED, Reason, Strand
+from metalloy.formats.summaries.codes import INTENDED, Reason
 from metalloy.formats.summaries.dialects import GENERIC
 from metalloy.formats.summaries.mapping import header_key
 from metalloy.formats.summaries.reader import SummaryReader
@@ -21,7 +21,9 @@ from metalloy.formats.summaries.store import RowStore, Run
 from metalloy.formats.summaries.table import SummaryTable
 from metalloy.formats.tables import read_sidecar
 from metalloy.pooling.inflation import genomic_lambda
+from metalloy.pooling.relations import Strand
 from metalloy.settings.pool import Summary
+from metalloy.steps.left_out import list_counts
 
 log = logging.getLogger(__name__)
 
@@ -152,7 +154,7 @@ class Cohort:
 
     def _explain_no_rows(self, reasons: np.ndarray) -> None:
         counts = {r.name.lower(): int(reasons[r]) for r in Reason if reasons[r]}
-        listed = ", ".join(f"{count} {reason}" for reason, count in counts.items())
+        listed = list_counts(counts.items())
         if counts.keys() & INTENDED - {"other_test"}:
             log.warning("%s: no row passes the filters (%s).", self.name, listed)
             return

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from metalloy.errors import InputError
-from metalloy.formats.summaries.codes import POSITION_BITS, UNPLACED, Strand
+from metalloy.formats.summaries.codes import POSITION_BITS, UNPLACED
 from metalloy.formats.summaries.correlations import read_correlations
 from metalloy.formats.summaries.fasta import Genome
 from metalloy.formats.summaries.loci import Chromosomes
@@ -24,6 +24,7 @@ from metalloy.models.base import Floats
 from metalloy.pooling import overlap, strands
 from metalloy.pooling.block import Block, Context
 from metalloy.pooling.matching import match
+from metalloy.pooling.relations import Strand
 from metalloy.settings.pool import PoolSettings, Summary, SummarySettings
 from metalloy.steps.alignment import builds, reading
 from metalloy.steps.alignment.markers import place_by_marker

@@ -14,7 +14,7 @@ from metalloy.models.base import Floats, Indices
 from metalloy.settings.analysis import Trait
 from metalloy.settings.terms import INTERCEPT
 from metalloy.steps.design import design, stratum_codes
-from metalloy.steps.roster import sift
+from metalloy.steps.left_out import list_counts, sift
 from metalloy.steps.studies.base import Table, columns_from, require_among
 from metalloy.steps.variables import Variables, columns_of
 
@@ -84,7 +84,7 @@ def read_people(
     read = Variables(outcome, with_effects, without_ids, None)  # type: ignore[arg-type]
     reasons = {"missing_study": labels.is_null().to_numpy()} | read.reasons
     complete, left_out = sift(np.arange(len(labels)), reasons)
-    counts = ", ".join(f"{count} {reason}" for reason, count in left_out.items())
+    counts = list_counts(left_out.items())
     if not len(complete):
         raise InputError(f"{source} has no complete row (left out: {counts}).")
     if left_out:
