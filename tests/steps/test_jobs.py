@@ -8,6 +8,7 @@ from metalloy.steps import jobs, matching
 from metalloy.steps.analysis import by_source
 from metalloy.steps.api import set_up
 from metalloy.steps.associate import associate
+from metalloy.steps.gather import gather
 from metalloy.steps.joint import fit_jointly
 from tests.support.cohorts import read, simulate
 
@@ -45,7 +46,7 @@ def test_chunks_add_up_to_the_direct_result(study, tmp_path, monkeypatch, chunks
         jobs.assoc_chunk(analyses[:2], catalogues[0], chunk, chunks, parts[-2])
         jobs.joint_chunk(analyses, catalogues, chunk, chunks, parts[-1])
     outs = {("died", "a"): tmp_path / "a.tsv.gz", ("died", None): tmp_path / "joint.tsv.gz"}
-    jobs.gather(parts, outs)
+    gather(parts, outs)
 
     associate([analyses[1]], [tmp_path / "direct.tsv.gz"])
     assert_same(outs["died", "a"], tmp_path / "direct.tsv.gz")
@@ -59,9 +60,9 @@ def test_a_damaged_chunk_is_removed_and_the_earlier_table_kept(study, tmp_path, 
     analyses, catalogues = study
     chunk, out = tmp_path / "chunk", tmp_path / "a.tsv.gz"
     jobs.assoc_chunk(analyses[:1], catalogues[0], 0, 1, chunk)
-    jobs.gather([chunk], {("disease", "a"): out})
+    gather([chunk], {("disease", "a"): out})
     earlier, content = out.read_bytes(), chunk.read_bytes()
     chunk.write_bytes(content[:-30] if damage == "cut" else content[:200] + b"!" + content[201:])
     with pytest.raises(InputError, match="chunk is damaged"):
-        jobs.gather([chunk], {("disease", "a"): out})
+        gather([chunk], {("disease", "a"): out})
     assert not chunk.exists() and out.read_bytes() == earlier

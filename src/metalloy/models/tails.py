@@ -13,6 +13,7 @@ from metalloy.jit import kernel
 
 LN10 = math.log(10.0)
 LN2 = math.log(2.0)
+Z_OF_95_PER_CENT = 1.959963984540054
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2.0 * math.pi)
 _ERFC_UNDERFLOWS = 35.0
 _TOLERANCE = 1e-13

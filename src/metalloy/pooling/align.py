@@ -12,12 +12,12 @@ from metalloy.formats.summaries.cells import Column
 from metalloy.formats.summaries.codes import Reason
 from metalloy.formats.summaries.loci import Chromosomes, to_loci
 from metalloy.formats.summaries.rows import Rows
+from metalloy.formats.variant_columns import IDENTITY
 from metalloy.pooling.matching import match
 from metalloy.pooling.relations import COMPLEMENTED
 from metalloy.pooling.strands import Survey, judge, survey, unknown_strands
 
 _FREQUENCY = "effect_allele_frequency"
-_IDENTITY = ("chromosome", "base_pair_location", "effect_allele", "other_allele")
 
 
 class Alignment(NamedTuple):
@@ -36,7 +36,7 @@ def align(frames: Sequence[pl.DataFrame]) -> Alignment:
     a frame repeats is left out of it.
     """
     cohorts, sizes = len(frames), [len(frame) for frame in frames]
-    wanted = pl.selectors.by_name(*_IDENTITY, _FREQUENCY, require_all=False)
+    wanted = pl.selectors.by_name(*IDENTITY, _FREQUENCY, require_all=False)
     table = pl.concat([frame.select(wanted) for frame in frames], how="diagonal_relaxed")
     if table.is_empty():
         return Alignment(np.empty((0, cohorts), np.intp), *np.empty((2, 0, cohorts), np.bool_))
@@ -59,7 +59,7 @@ def _as_rows(table: pl.DataFrame, sizes: list[int]) -> Rows:
     codes = {name: chromosomes.code(name) + 1 for name in names.unique().sort()}
     code = names.replace_strict(codes, return_dtype=pl.Int64).to_numpy()
     position = table["base_pair_location"].cast(pl.Int64).fill_null(0).to_numpy()
-    texts = (table[name].cast(pl.String).fill_null("").to_list() for name in _IDENTITY[2:])
+    texts = (table[name].cast(pl.String).fill_null("").to_list() for name in IDENTITY[2:])
     effect, other = identity.allele_codes(*map(Column.of, texts))
     for end, size in zip(np.cumsum(sizes), sizes, strict=True):
         own = effect[end - size : end], other[end - size : end]

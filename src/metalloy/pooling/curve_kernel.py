@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metalloy.jit import kernel
+from metalloy.models.base import Floats
 from metalloy.models.tails import LN10, log_normal_tail
 from metalloy.pooling.curve_shapes import cumulant_shape, log_edge_probability
 from metalloy.pooling.curve_sum import (
@@ -24,8 +25,6 @@ from metalloy.pooling.curve_sum import (
     set_shape,
 )
 from metalloy.pooling.curve_tail import log_tail, log_two_sided
-
-Floats = NDArray[np.float64]
 
 # Within this effect, the summed cumulants describe the summed curves.
 _SMALL_EFFECT = 0.1

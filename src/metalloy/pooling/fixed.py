@@ -51,12 +51,6 @@ def inverse_variance(
     return Fixed(*results)
 
 
-def sample_size_z(z: ArrayLike, n: ArrayLike) -> tuple[Floats, Fixed]:
-    """The Z score with weights sqrt(n), and the pooled standardised effect behind it."""
-    fixed = inverse_variance(*standardised(z, n))
-    return fixed.z, fixed
-
-
 def standardised(z: ArrayLike, n: ArrayLike) -> tuple[Floats, Floats]:
     """The effects and standard errors for which inverse variance is sample-size weighting."""
     error = 1 / np.sqrt(n)

@@ -12,13 +12,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from metalloy.errors import InputError
+from metalloy.formats.variant_columns import VARIANT_COLUMNS
 from metalloy.models.base import Genotypes
 from metalloy.models.tally import other_allele
 from metalloy.steps.analysis import Analysis, by_source
 from metalloy.steps.blocks import Read, SharedReader
 from metalloy.steps.matching import Matched, Matcher
 from metalloy.steps.qc import Counts, Screened
-from metalloy.steps.results import VARIANT_COLUMNS
 
 _COMPLEMENTS = {"A": "T", "C": "G", "G": "C", "T": "A"}
 

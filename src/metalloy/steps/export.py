@@ -15,6 +15,7 @@ from metalloy.formats.chromosomes import chromosome_rank, normal_chromosome, sor
 from metalloy.formats.exports.layouts import IDENTIFIER, LAYOUTS, Layout
 from metalloy.formats.exports.ssf_metadata import metadata_path, write_metadata
 from metalloy.formats.tables import TableWriter
+from metalloy.formats.variant_columns import VARIANT_COLUMNS
 from metalloy.formats.vector_terms import Terms
 from metalloy.models.tails import normal_neg_log10_p, z_from_neg_log10_p
 from metalloy.report.results import header_of, reading, scan_result
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_VARIANT = ("chromosome", "base_pair_location", "effect_allele", "other_allele", "marker")
 _BATCH_ROWS = 250_000
 _CATALOG_ROWS = 100_000
 _AUTOSOMES = set(range(1, 23))
@@ -100,7 +100,15 @@ def _select(table: Any, settings: ExportSettings) -> pl.LazyFrame:
     prefix = "" if settings.estimate == "headline" else f"{settings.estimate}_"
     estimate = [f"{prefix}beta", f"{prefix}standard_error"]
     strength = f"{prefix}p_value" if prefix else "neg_log_10_p_value"
-    wanted = [*_VARIANT, *estimate, strength, "effect_allele_frequency", "n", size, *optional]
+    wanted = [
+        *VARIANT_COLUMNS,
+        *estimate,
+        strength,
+        "effect_allele_frequency",
+        "n",
+        size,
+        *optional,
+    ]
     results = scan_result(table, list(dict.fromkeys(wanted)), "pool")
 
     beta, error = map(pl.col, estimate)
@@ -120,7 +128,7 @@ def _select(table: Any, settings: ExportSettings) -> pl.LazyFrame:
         n = pl.when(cases < n).then(4 * cases * (1 - cases / n)).otherwise(n)
     return results.select(
         normal_chromosome(pl.col("chromosome")).alias("chromosome"),
-        *_VARIANT[1:],
+        *VARIANT_COLUMNS[1:],
         "effect_allele_frequency",
         beta=beta,
         standard_error=error,

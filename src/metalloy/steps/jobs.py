@@ -8,11 +8,8 @@ from metalloy.formats import genotypes
 from metalloy.formats.chunks import write_chunk
 from metalloy.steps.analysis import Analysis, by_source
 from metalloy.steps.associate import scan
-from metalloy.steps.gather import gather
 from metalloy.steps.joint import scan_jointly
 from metalloy.steps.source import Source
-
-__all__ = ["assoc_chunk", "gather", "joint_chunk", "write_catalogue"]
 
 
 def write_catalogue(source: Source, out: Path, threads: int = 1) -> int:

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from metalloy.formats.chromosomes import normal_chromosome
+from metalloy.formats.variant_columns import IDENTITY, PLACE
 from metalloy.models.base import Floats
 from metalloy.pooling.align import align
 from metalloy.steps.analysis import Analysis
 from metalloy.steps.consortium import open_consortium
-from metalloy.steps.matching import IDENTITY
 from metalloy.steps.selection import Selection
 
 
@@ -26,7 +26,7 @@ def read_variants(
     found = [np.full((len(variants), analysis.n), np.nan) for analysis in analyses]
     wanted = variants.select(IDENTITY).with_columns(normal_chromosome(pl.col("chromosome")))
     at_sites = pl.all_horizontal(
-        pl.col(name).is_in(wanted[name].unique().implode()) for name in IDENTITY[:2]
+        pl.col(name).is_in(wanted[name].unique().implode()) for name in PLACE
     )
     with open_consortium(analyses, catalogues) as consortium:
         matched = consortium.matcher.match(at_sites, Selection(analyses[0].filters), Counter())

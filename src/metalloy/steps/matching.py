@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from metalloy.errors import InputError
 from metalloy.formats.chromosomes import sort_by_position
+from metalloy.formats.variant_columns import IDENTITY, PLACE
 from metalloy.models.base import Indices
 from metalloy.models.tally import tally
 from metalloy.pooling.align import Alignment, align
@@ -22,7 +23,6 @@ _WITNESS_VARIANTS = 2_000
 _FREQUENCY_BLOCK = 16
 _FEWEST_MOVED = 10
 _CHROMOSOME, _POSITION = pl.col("chromosome"), pl.col("base_pair_location")
-IDENTITY = ("chromosome", "base_pair_location", "effect_allele", "other_allele")
 _PALINDROMIC = pl.concat_str(IDENTITY[2:]).str.to_uppercase().is_in(["AT", "TA", "CG", "GC"])
 
 
@@ -76,13 +76,13 @@ class Matcher:
         """A stretch that joins each window, so that even a short one shows each file's strand."""
         sparsest = int(np.argmin(list(map(count_rows, self._catalogues))))
         start = self._catalogues[sparsest].head(_WITNESS_VARIANTS).collect()
-        sites = start.lazy().filter(_POSITION > 0).select("chromosome", "base_pair_location")
+        sites = start.lazy().filter(_POSITION > 0).select(PLACE)
         nearby = _CHROMOSOME.is_in(start["chromosome"].unique().implode())
         for catalogue, reader in zip(self._catalogues, self._readers, strict=True):
             _require_one_build(start, catalogue.filter(nearby), (self._readers[sparsest], reader))
         return [
             catalogue.filter(nearby)
-            .join(sites, on=IDENTITY[:2], how="semi", maintain_order="left")
+            .join(sites, on=PLACE, how="semi", maintain_order="left")
             .select(*IDENTITY, "marker")
             .collect()
             for catalogue in self._catalogues

@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from metalloy.formats.summaries.rows import SCORES
+from metalloy.formats.variant_columns import VARIANT_COLUMNS
 from metalloy.pooling.block import Block
 
 SAMPLED_VARIANTS = 20_000
 STRONG_NEG_LOG10_P = 5.0
 STRONG_COHORT_Z = 4.4
-_VARIANT = ("chromosome", "base_pair_location", "effect_allele", "other_allele", "marker")
 _NUMBERS = ("beta", "standard_error", "z", "effect_allele_frequency", "n", "n_cases")
 _FURTHER = ("neg_log_10_p_value", "info", *SCORES)
 _ROWS_IN_MEMORY = 1 << 19
@@ -43,7 +43,7 @@ def select_estimates(block: Block, table: pl.DataFrame, variants: int) -> pl.Dat
         numbers["reference_frequency"] = reference[variant]
     return pl.DataFrame(
         [
-            *(table[name].gather(variant) for name in _VARIANT),
+            *(table[name].gather(variant) for name in VARIANT_COLUMNS),
             pl.Series("sampled", sampled[variant]),
             pl.Series("cohort", block.context.names).gather(cohort),
             *(pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()),

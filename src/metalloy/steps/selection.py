@@ -24,9 +24,7 @@ class Selection:
         if filters.exclude_regions:
             self._reasons["in_excluded_regions"] = _in_regions(filters.exclude_regions)
         if filters.extract:
-            if not (names := read_variant_list(filters.extract)):
-                raise InputError(f"{filters.extract} is empty. List one variant a line.")
-            self._reasons["not_in_extract_list"] = ~is_named(names)
+            self._reasons["not_in_extract_list"] = ~is_named(read_wanted_variants(filters.extract))
         if filters.exclude:
             self._reasons["in_exclude_list"] = is_named(read_variant_list(filters.exclude))
 
@@ -42,6 +40,13 @@ class Selection:
 def read_variant_list(path: Path) -> list[str]:
     """Every name in the file, as PLINK takes them."""
     return [name for row in list_rows(path) for name in row]
+
+
+def read_wanted_variants(path: Path) -> list[str]:
+    """As `read_variant_list`, for a list that must not be empty."""
+    if not (names := read_variant_list(path)):
+        raise InputError(f"{path} is empty. List one variant a line.")
+    return names
 
 
 def is_named(names: Collection[str]) -> pl.Expr:

@@ -11,7 +11,7 @@ import pysam
 
 from metalloy.errors import InputError
 from metalloy.formats.tables import scan_table, write_table
-from metalloy.report.evidence import VARIANT
+from metalloy.formats.variant_columns import PLACE, VARIANT_COLUMNS
 from metalloy.report.pooled import open_pooled
 from metalloy.report.refit import Samples, refit
 from metalloy.report.results import reading, scan_result
@@ -23,10 +23,9 @@ log = logging.getLogger(__name__)
 TOP_HITS, RANDOM_VARIANTS = 4, 4
 # A cohort may lack a variant, or have no ordinary fit for it, so there are more to choose from.
 _CANDIDATES = 200
-_PLACE = ("chromosome", "base_pair_location")
 _SCHEMA = {
     "cohort": pl.String,
-    **{name: pl.Int64 if name == "base_pair_location" else pl.String for name in VARIANT},
+    **{name: pl.Int64 if name == "base_pair_location" else pl.String for name in VARIANT_COLUMNS},
     "chosen_as": pl.String,
     "beta": pl.Float64,
     "standard_error": pl.Float64,
@@ -67,12 +66,12 @@ def _candidates(meta: Path) -> dict[str, tuple[list[tuple[str, int]], int]]:
     """For each kind of variant: the places to try in turn, and how many are wanted."""
     log_p = "neg_log_10_p_value"
     with reading(meta):
-        top = scan_result(meta, (*_PLACE, log_p), "pool").drop_nulls().top_k(_CANDIDATES, by=log_p)
-        hits = top.collect(engine="streaming").sort(log_p, *_PLACE, descending=True)
-    places = open_pooled(meta).rows.filter("sampled").select(_PLACE).drop_nulls().unique()
-    sample = places.sort(_PLACE).collect().sample(fraction=1, shuffle=True, seed=0)
+        top = scan_result(meta, (*PLACE, log_p), "pool").drop_nulls().top_k(_CANDIDATES, by=log_p)
+        hits = top.collect(engine="streaming").sort(log_p, *PLACE, descending=True)
+    places = open_pooled(meta).rows.filter("sampled").select(PLACE).drop_nulls().unique()
+    sample = places.sort(PLACE).collect().sample(fraction=1, shuffle=True, seed=0)
     return {
-        "top hit": (hits.select(_PLACE).rows(), TOP_HITS),
+        "top hit": (hits.select(PLACE).rows(), TOP_HITS),
         "random": (sample.rows(), RANDOM_VARIANTS),
     }
 
@@ -89,7 +88,7 @@ def _choose(
             for row in islice(_ordinary_fits(file, columns, places), wanted)
         ]
     text = pl.DataFrame(rows, schema=dict.fromkeys(_SCHEMA, pl.String))
-    return text.cast(pl.Schema(_SCHEMA)).unique(VARIANT, keep="first", maintain_order=True)
+    return text.cast(pl.Schema(_SCHEMA)).unique(VARIANT_COLUMNS, keep="first", maintain_order=True)
 
 
 def _ordinary_fits(

@@ -32,7 +32,8 @@ def command() -> None:
 @out_option
 def catalogue(stored: Path, threads: int, out: Path) -> None:
     """List the variants of an analysis's genotypes."""
-    from metalloy.steps.jobs import Analysis, write_catalogue
+    from metalloy.steps.analysis import Analysis
+    from metalloy.steps.jobs import write_catalogue
 
     write_catalogue(Analysis.load(stored).source, out, threads)
 
@@ -42,7 +43,8 @@ def catalogue(stored: Path, threads: int, out: Path) -> None:
 @chunk_options
 def assoc(stored: tuple[Path, ...], **values: Any) -> None:
     """Fit cohorts that share their genotypes, on one chunk of the variants."""
-    from metalloy.steps.jobs import Analysis, assoc_chunk
+    from metalloy.steps.analysis import Analysis
+    from metalloy.steps.jobs import assoc_chunk
 
     assoc_chunk(list(map(Analysis.load, stored)), **values)
 
@@ -52,7 +54,8 @@ def assoc(stored: tuple[Path, ...], **values: Any) -> None:
 @chunk_options
 def joint(stored: tuple[Path, ...], **values: Any) -> None:
     """Fit the cohorts jointly, on one chunk of the variants."""
-    from metalloy.steps.jobs import Analysis, joint_chunk
+    from metalloy.steps.analysis import Analysis
+    from metalloy.steps.jobs import joint_chunk
 
     joint_chunk(list(map(Analysis.load, stored)), **values)
 

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from metalloy.formats.summaries import plausibility
 from metalloy.formats.summaries.table import Batch
 from metalloy.models.base import Floats
-from metalloy.models.tails import LN10, z_from_neg_log10_p
+from metalloy.models.tails import LN10, Z_OF_95_PER_CENT, z_from_neg_log10_p
 
-_Z_OF_95_PER_CENT = 1.959963984540054
 # The reader gives a p-value below a float's range as its natural log, which is lower than this.
 TINY_LOG = -600.0
 _LEAST_FLOAT = -math.log10(5e-324)
@@ -47,7 +46,7 @@ class Statistics:
         width = np.where(of_ratio, np.log(upper / lower), upper - lower)
         around = np.where(of_ratio, np.exp(self.beta), self.beta)
         width[(around < lower) | (around > upper)] = np.nan
-        return _first_known(error, width / (2 * _Z_OF_95_PER_CENT))
+        return _first_known(error, width / (2 * Z_OF_95_PER_CENT))
 
     def derived_error(self) -> Floats:
         """The standard error that the file's Z, or else its p-value, implies."""

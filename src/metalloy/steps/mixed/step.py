@@ -25,8 +25,9 @@ from metalloy.steps.api import Genotypes, Phenotypes, protect_inputs, set_up
 from metalloy.steps.lookup import read_variants
 from metalloy.steps.mixed.cohorts import Cohort, cohorts_of
 from metalloy.steps.mixed.fit import columns_for, fit_variant
-from metalloy.steps.mixed.variants import choose_variants, listed_names
+from metalloy.steps.mixed.variants import choose_variants
 from metalloy.steps.progress import Progress
+from metalloy.steps.selection import read_wanted_variants
 from metalloy.steps.vector.terms import terms_of
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ def check_mixed(analyses: Sequence[Analysis], settings: MixedSettings) -> list[C
             "more cohorts. Set `cohort_column` (--cohort-column), or give each cohort's files."
         )
     if settings.variants:
-        listed_names(settings.variants)
+        read_wanted_variants(settings.variants)
     return cohorts
 
 

@@ -11,23 +11,17 @@ import polars as pl
 
 from metalloy.errors import InputError
 from metalloy.formats.chromosomes import sort_by_position
+from metalloy.formats.variant_columns import VARIANT_COLUMNS
 from metalloy.formats.vector_terms import TESTS
 from metalloy.pooling.align import align
 from metalloy.report.results import header_of, reading, scan_result
 from metalloy.settings.mixed import MixedSettings
 from metalloy.steps.analysis import Analysis, by_source
-from metalloy.steps.results import VARIANT_COLUMNS
-from metalloy.steps.selection import is_named, read_variant_list
+from metalloy.steps.selection import is_named, read_wanted_variants
 
 log = logging.getLogger(__name__)
 
 _STRENGTH = "neg_log_10_p_value"
-
-
-def listed_names(path: Path) -> list[str]:
-    if not (names := read_variant_list(path)):
-        raise InputError(f"{path} is empty. List one variant a line.")
-    return list(dict.fromkeys(names))
 
 
 def choose_variants(
@@ -39,7 +33,7 @@ def choose_variants(
     """
     if settings.variants is None:
         return _hits(meta, settings)
-    names = listed_names(settings.variants)
+    names = list(dict.fromkeys(read_wanted_variants(settings.variants)))
     if meta is None:
         found, place = _from_genotypes(analyses, is_named(names), catalogues), "the genotypes"
     else:

@@ -4,11 +4,10 @@ The paper's supplement gives only the sizes, the residual SDs and the range of r
 inferred from its tables. The terms are 1, x1, x2 and x1 x2, and the last one is the effect.
 """
 
-from statistics import NormalDist
-
 import numpy as np
 
 from metalloy.models.base import Floats
+from metalloy.models.tails import Z_OF_95_PER_CENT
 
 REPLICATES = 1000
 TRUE_EFFECT = 1.0
@@ -16,7 +15,6 @@ BETWEEN = 0.25 * (0.5 + 0.5 * np.eye(4))
 # The range from which each study draws the correlation behind its covariates.
 RHO_RANGES = {"U(-0.3,0.3)": (-0.3, 0.3), "0": (0.0, 0.0), "U(0,0.7)": (0.0, 0.7)}
 USUAL_RHO = "U(-0.3,0.3)"
-_CRITICAL_Z = NormalDist().inv_cdf(0.975)
 
 
 def covariates(
@@ -39,6 +37,6 @@ def performance(joint: tuple[Floats, Floats], summary: tuple[Floats, Floats]) ->
             f"{name}_se": estimates.std(ddof=1),
             f"{name}_ese": errors.mean(),
             f"{name}_rmse": np.sqrt(np.mean((estimates - TRUE_EFFECT) ** 2)),
-            f"{name}_cp": np.mean(np.abs(estimates - TRUE_EFFECT) < _CRITICAL_Z * errors),
+            f"{name}_cp": np.mean(np.abs(estimates - TRUE_EFFECT) < Z_OF_95_PER_CENT * errors),
         }
     return results

@@ -5,7 +5,6 @@ Counts are (trials, replicates, 2) arrays, with the control arm first.
 
 from collections.abc import Iterator
 from functools import partial
-from statistics import NormalDist
 
 import numpy as np
 import polars as pl
@@ -13,6 +12,7 @@ import polars as pl
 from metalloy.models.base import Fits, Floats
 from metalloy.models.counts import TableLikelihood, log_odds
 from metalloy.models.maximise import maximise
+from metalloy.models.tails import Z_OF_95_PER_CENT
 from metalloy.pooling.fixed import Fixed, inverse_variance
 from metalloy.pooling.multivariate import pool_estimates
 from metalloy.steps.reproduce.tables import Run, Table, published, side_by_side
@@ -24,7 +24,6 @@ _TABLE2_REPLICATES = 10_000
 _TABLE2_TOLERANCE = 0.02
 # Replicates at a time, few enough for the arrays to stay in cache.
 _BATCH = 10_000
-_CRITICAL_Z = NormalDist().inv_cdf(0.975)
 
 
 def tables(run: Run) -> Iterator[Table]:
@@ -65,7 +64,7 @@ def _two_trials(run: Run, replicates: int, cell: dict[str, float]) -> dict[str, 
     for name, (estimates, errors) in zip(("summary", "ipd"), np.dstack(batches), strict=True):
         results[f"{name}_mean"] = estimates.mean()
         results[f"{name}_se"] = estimates.std(ddof=1)
-        results[f"{name}_power"] = np.mean(np.abs(estimates) > _CRITICAL_Z * errors)
+        results[f"{name}_power"] = np.mean(np.abs(estimates) > Z_OF_95_PER_CENT * errors)
     return results
 
 
