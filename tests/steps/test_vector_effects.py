@@ -220,6 +220,10 @@ def test_pool_mends_or_refuses_unlike_files(tmp_path, caplog):
     columns = meta.filter(like="vector_").columns
     np.testing.assert_allclose(read(out)[columns], meta[columns], rtol=1e-6)
 
+    mend_too = SummarySettings(flip=True, rescale=0.025, linear_scale=True, case_fraction=0.5)
+    pool([*files[:2], Summary("west", (wrong[2],), mend_too)], out)
+    np.testing.assert_allclose(read(out)[columns], meta[columns], rtol=1e-6)
+
     pool([*files[:2], read(files[2]).filter(regex="^(?!vector)")], out)
     assert list(read(out).vector_n_cohorts) == [2] * 3
     assert "whose files lack them" in caplog.text

@@ -417,3 +417,9 @@ def test_further_outputs_change_no_statistic(tmp_path, clean):
     each = {name: {"group": group} for name, group in zip("abc", "xxy", strict=True)}
     result = run(tmp_path, A, B, C, each=each, re2=True, leave_one_out=True)
     assert result.meta.select(clean.columns).equals(clean)
+
+
+def test_a_missing_chromosome_may_be_written_as_a_float(tmp_path):
+    placed, unplaced = (table(f"rs1 {name} 100 A G 0.3 900 0.1 0.1 0.3") for name in ("1.0", "0.0"))
+    meta = run(tmp_path, placed, unplaced.replace("0.1\t0.1", "0.2\t0.2")).meta
+    assert meta.select("chromosome", "direction").rows() == [("1", "++")]

@@ -29,10 +29,10 @@ class Chromosomes:
 
     def code(self, given: str, aliases: Mapping[str, str] | None = None) -> int:
         """0 for a missing chromosome."""
-        if given.lower() in _UNKNOWN:
-            return 0
         # Tables that went through a data frame may hold 1 as 1.0.
         given = given.removesuffix(".0")
+        if given.lower() in _UNKNOWN:
+            return 0
         name = normal_name((aliases or {}).get(given, given))
         with self._lock:
             if name not in self._codes:

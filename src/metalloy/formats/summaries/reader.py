@@ -22,7 +22,7 @@ from metalloy.models.base import Floats
 from metalloy.settings.pool import COMPARISONS, PoolSettings, RowFilter, assignments, parse_filter
 
 # The power of the effect's unit in each column.
-UNIT_POWERS = {"beta": 1, "score": -1, "score_variance": -2, "score_k3": -3, "score_k4": -4}
+_UNIT_POWERS = {"beta": 1, "score": -1, "score_variance": -2, "score_k3": -3, "score_k4": -4}
 # Squares and inverses of anything smaller stay within a float's range.
 _HUGE = 1e100
 
@@ -66,6 +66,14 @@ class SummaryReader(VariantReader):
     def converts_scale(self) -> bool:
         linear = self._settings.linear_scale or self.table.is_linear
         return linear and self._settings.case_fraction is not None
+
+    @property
+    def effect_factor(self) -> float:
+        """What the file's effects are multiplied by."""
+        factor, share = self._settings.rescale, self._settings.case_fraction
+        if self.converts_scale and share:
+            factor /= share * (1 - share)
+        return -factor if self._settings.flip else factor
 
     def _add_numbers(self, rows: Rows, batch: Batch, statistics: Statistics) -> None:
         self._drop_other_rows(rows, batch)
@@ -154,12 +162,11 @@ class SummaryReader(VariantReader):
                     self.unfiltered.add(f"min_{name}")
 
     def _rescaled(self, numbers: dict[str, Floats]) -> dict[str, Floats]:
-        factor, share = self._settings.rescale, self._settings.case_fraction
-        if self.converts_scale and share:
-            factor /= share * (1 - share)
-        sign = -1.0 if self._settings.flip else 1.0
-        factors = {name: (sign * factor) ** power for name, power in UNIT_POWERS.items()}
-        factors |= {"standard_error": factor, "z": sign}
+        factors = {name: self.effect_factor**power for name, power in _UNIT_POWERS.items()}
+        factors |= {
+            "standard_error": abs(self.effect_factor),
+            "z": -1.0 if self._settings.flip else 1.0,
+        }
         return {name: x if factors[name] == 1 else x * factors[name] for name, x in numbers.items()}
 
 
@@ -176,7 +183,7 @@ def _masked(numbers: dict[str, Floats], valid: Mask) -> dict[str, Floats]:
 
 
 def _passes(rule: RowFilter, batch: Batch) -> Mask:
-    """Numbers are compared as numbers, and a missing one fails; text ignores letter case."""
+    """Numbers are compared as numbers, and a missing one passes only !=. Text ignores case."""
     index = column_index(rule.column, batch.table.headers, batch.table.label)
     cells = batch.cells.column(index)
     if rule.comparison == "in":

@@ -33,8 +33,7 @@ class VectorPooling:
         self._columns = {column for own in having.values() for column in columns_to_pool(own)}
         if not all(RESIDUAL_VARIANCE in own for own in having.values()):
             self._columns.discard(RESIDUAL_VARIANCE)
-        settings = [cohort.summary.settings for cohort in study.cohorts]
-        self._scales = np.array([-own.rescale if own.flip else own.rescale for own in settings])
+        self._scales = np.array([cohort.readers[0].effect_factor for cohort in study.cohorts])
         self._inflations = np.array([cohort.inflation for cohort in study.cohorts]), inflation
         if having:
             self._check(study, having)
