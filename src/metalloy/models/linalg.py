@@ -1,4 +1,7 @@
-"""Small symmetric systems inside kernels, where LAPACK would cost more to load than to run."""
+"""Small symmetric systems inside kernels, where LAPACK would cost more to load than to run.
+
+These solve with a factor. `roots` gives whole roots and inverses, of stacks of matrices.
+"""
 
 import math
 

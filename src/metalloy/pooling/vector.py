@@ -9,7 +9,7 @@ from metalloy.formats.vector_terms import FREEDOM, LIKELIHOOD_RATIO, RESIDUAL_VA
 from metalloy.models.base import Floats
 from metalloy.models.tails import chi_square_neg_log10_p
 from metalloy.pooling.multivariate import chi_square, pool_estimates, pool_scores
-from metalloy.pooling.vector_tests import columns_of_tests
+from metalloy.pooling.vector_p_values import columns_of_tests
 
 
 def pool_vectors(

@@ -28,7 +28,7 @@ from metalloy.pooling.inflation import lambda_of_p_values
 from metalloy.settings import available_threads
 from metalloy.settings.keywords import with_keywords
 from metalloy.settings.pool import PoolSettings, Summary
-from metalloy.steps.alignment import Study, aligned
+from metalloy.steps.alignment import AlignedStudy, aligned
 from metalloy.steps.alignment.reading import open_tables
 from metalloy.steps.left_out import list_counts
 from metalloy.steps.pool_estimates import EstimatesWriter, select_estimates
@@ -80,7 +80,7 @@ def check(summary: Summary, settings: PoolSettings) -> None:
 
 
 def _write(
-    study: Study, method: Method, meta: TableWriter, audit: TableWriter, estimates: Path
+    study: AlignedStudy, method: Method, meta: TableWriter, audit: TableWriter, estimates: Path
 ) -> float:
     """Write every block's three tables. Returns the lambda of the p-values written."""
 
@@ -104,7 +104,7 @@ def _write(
     return lambda_of_p_values(np.concatenate(neg_log10_p))
 
 
-def _controlled(method: Method, study: Study) -> Method:
+def _controlled(method: Method, study: AlignedStudy) -> Method:
     """The method with genomic control after pooling, which takes a pass of its own."""
     if method.settings.genomic_control not in ("pooled", "both"):
         return method
@@ -149,7 +149,11 @@ def _protect_inputs(cohorts: Sequence[Summary], settings: PoolSettings, out: Pat
 
 
 def _facts(
-    study: Study, cohorts: Sequence[Summary], method: Method, genomic_lambda: float, written: int
+    study: AlignedStudy,
+    cohorts: Sequence[Summary],
+    method: Method,
+    genomic_lambda: float,
+    written: int,
 ) -> dict[str, Any]:
     dropped: Counter[str] = sum((cohort.dropped for cohort in study.cohorts), Counter())
     return {
@@ -164,7 +168,7 @@ def _facts(
     }
 
 
-def _log_counts(study: Study, out: Path, written: int, genomic_lambda: float) -> None:
+def _log_counts(study: AlignedStudy, out: Path, written: int, genomic_lambda: float) -> None:
     for cohort in study.cohorts:
         dropped = list_counts(cohort.dropped.most_common())
         log.info(

@@ -147,7 +147,7 @@ def read_categories(
 def read_alleles(
     data: Bytes, breaks: Offsets, stride: int, keep_case: bool, out: NDArray[np.uint32]
 ) -> None:
-    """The codes of codes.py."""
+    """Fill `out` with the allele codes of `codes`."""
     for row in range(len(out)):
         start, end = _span(breaks, stride, row)
         code = _SINGLE_LETTER_ALLELES[load_byte(data, start)] if end - start == 1 else _HASHED

@@ -22,7 +22,7 @@ NO_MARKER = ("", ".", "NA", "#NA", "-", "nan")
 class Rows:
     """Equally long columns, and a line of `text` for each row with its LABELS as they were given.
 
-    Always there: locus, effect and other (allele codes), marks, reason (all as in codes.py)
+    Always there: locus, effect and other (allele codes), marks, reason (all as in `codes`)
     and text_end. The numeric columns vary by file.
     """
 

@@ -19,7 +19,7 @@ _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _DAMAGE: tuple[Any, ...] = (EOFError, isal_zlib.error, OSError)
 
 
-class Source:
+class SummarySource:
     """A file, or a DataFrame read as if it had been saved."""
 
     def __init__(self, source: Any, cohort: str) -> None:
@@ -53,12 +53,8 @@ class Source:
                 if filled < PIECE_BYTES:
                     break
                 # A carriage return at the very end may be half of a line end.
-                size = (
-                    max(
-                        buffer.rfind(b"\n", 0, filled), buffer.rfind(b"\r", filled // 2, filled - 1)
-                    )
-                    + 1
-                )
+                last_return = buffer.rfind(b"\r", filled // 2, filled - 1)
+                size = max(buffer.rfind(b"\n", 0, filled), last_return) + 1
                 if not size:
                     raise InputError(
                         f"{self.label}: a line is longer than {PIECE_BYTES >> 20} MB. "

@@ -19,7 +19,7 @@ from metalloy.formats.summaries.mapping import (
     find_dialect,
     map_roles,
 )
-from metalloy.formats.summaries.streams import Source
+from metalloy.formats.summaries.streams import SummarySource
 from metalloy.models.base import Floats
 from metalloy.settings.pool import SummarySettings, assignments
 
@@ -36,7 +36,7 @@ class SummaryTable:
     """A file whose header has been read."""
 
     def __init__(self, source: Any, cohort: str, settings: SummarySettings) -> None:
-        self.source = Source(source, cohort)
+        self.source = SummarySource(source, cohort)
         self.label = self.source.label
         self.settings = settings
         raw = self.source.head()

@@ -31,7 +31,7 @@ _NOTABLE_DISAGREEMENT = 0.01
 
 
 @dataclass
-class Cohort:
+class PooledCohort:
     """What became of one cohort. The counts from `strand_flipped` on are those of the last pass."""
 
     summary: Summary
@@ -173,7 +173,7 @@ def open_tables(summary: Summary) -> list[SummaryTable]:
     return [SummaryTable(source, summary.name, summary.settings) for source in sources]
 
 
-def refuse_repeats(cohorts: Sequence[Cohort]) -> None:
+def refuse_repeats(cohorts: Sequence[PooledCohort]) -> None:
     """Refuse one file under two names: by its path before it is read, and by its rows after."""
     seen: dict[object, str] = {}
     for reader in (reader for cohort in cohorts for reader in cohort.readers):
@@ -190,7 +190,7 @@ def refuse_repeats(cohorts: Sequence[Cohort]) -> None:
         seen[key] = table.label
 
 
-def common_coding(cohorts: Sequence[Cohort]) -> str:
+def common_coding(cohorts: Sequence[PooledCohort]) -> str:
     codings = {reader.coding: cohort.name for cohort in cohorts for reader in cohort.readers}
     if len(codings) > 1:
         listed = " and ".join(f"{coding} in {name}" for coding, name in codings.items())
@@ -198,7 +198,7 @@ def common_coding(cohorts: Sequence[Cohort]) -> str:
     return next(iter(codings))
 
 
-def note_linear_scales(cohorts: Sequence[Cohort]) -> None:
+def note_linear_scales(cohorts: Sequence[PooledCohort]) -> None:
     """A linear model's file among those of a binary trait is on another scale."""
     readers = [cohort.readers[0] for cohort in cohorts]
     if not any(r.shows_cases and (r.converts_scale or not r.table.is_linear) for r in readers):

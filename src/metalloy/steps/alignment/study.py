@@ -28,7 +28,7 @@ from metalloy.pooling.relations import Strand
 from metalloy.settings.pool import PoolSettings, Summary, SummarySettings
 from metalloy.steps.alignment import builds, reading
 from metalloy.steps.alignment.markers import place_by_marker
-from metalloy.steps.alignment.reading import Cohort
+from metalloy.steps.alignment.reading import PooledCohort
 from metalloy.steps.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ def aligned(
     *,
     by_marker: bool = False,
     scratch: Path | None = None,
-) -> Iterator["Study"]:
+) -> Iterator["AlignedStudy"]:
     """Read the cohorts that are not excluded. What does not fit in memory goes to `scratch`.
 
     `by_marker` matches variants by ID and alleles even where there are positions, as METAL does.
@@ -64,10 +64,10 @@ def aligned(
         genome = None
         if settings.reference:
             genome = stack.enter_context(closing(Genome(settings.reference, chromosomes)))
-        yield Study(included, settings, threads, by_marker, chromosomes, store, genome)
+        yield AlignedStudy(included, settings, threads, by_marker, chromosomes, store, genome)
 
 
-class Study:
+class AlignedStudy:
     """All cohorts' rows, ready to be aligned as often as needed."""
 
     def __init__(
@@ -88,7 +88,7 @@ class Study:
             self._set_correlation(read_correlations(settings.correlations, self.context.names))
         shared = (chromosomes, genome, by_marker)
         self.cohorts = [
-            Cohort(
+            PooledCohort(
                 summary, [SummaryReader(t, settings, *shared) for t in reading.open_tables(summary)]
             )
             for summary in summaries

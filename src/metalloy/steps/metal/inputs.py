@@ -92,7 +92,6 @@ def _settings(given: Input, analysis: Analysis) -> SummarySettings:
             extra[custom_column(number)] = label
         else:
             log.warning(f"{given.place}: {given.path} has no {label}, so {name} leaves it out.")
-    control = given.genomic_control
     return dataclasses.replace(
         base,
         columns=tuple(f"{role}={label}" for role, label in columns.items()),
@@ -100,13 +99,15 @@ def _settings(given: Input, analysis: Analysis) -> SummarySettings:
         filters=tuple(given.filters),
         flip=given.flip,
         n=given.default_weight if analysis.by_sample_size and "n" not in columns else None,
-        # None has lambda estimated.
-        inflation=None
-        if control is True
-        else 1.0
-        if isinstance(control, Path)
-        else max(control, 1),
+        inflation=_inflation(given.genomic_control),
     )
+
+
+def _inflation(control: bool | float | Path) -> float | None:
+    """None has lambda estimated. That of a list of markers takes a pass of its own, later."""
+    if control is True:
+        return None
+    return 1.0 if isinstance(control, Path) else max(control, 1)
 
 
 def _check_weights(inputs: list[Input], defaults: list[float | None]) -> None:

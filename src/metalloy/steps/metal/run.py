@@ -20,7 +20,7 @@ from metalloy.pooling.block import Block
 from metalloy.pooling.inflation import genomic_lambda
 from metalloy.settings import available_threads
 from metalloy.settings.pool import PoolSettings, Summary
-from metalloy.steps.alignment import Cohort, Study, aligned
+from metalloy.steps.alignment import AlignedStudy, PooledCohort, aligned
 from metalloy.steps.metal.inputs import summaries_of
 from metalloy.steps.metal.results import pool_block
 
@@ -120,7 +120,7 @@ def _analyse(analysis: Analysis, threads: int) -> None:
     log.info(f"Wrote {written:,} markers to {analysis.out}.")
 
 
-def _round_like_metal(study: Study) -> None:
+def _round_like_metal(study: AlignedStudy) -> None:
     """The difference is 5e-8 of lambda, but shows in the last digit of one row in a thousand."""
     if study.context.inflation is not None:
         estimated = [
@@ -150,7 +150,7 @@ def _controlled_by_list(
     return dataclasses.replace(summary, settings=controlled)
 
 
-def _describe(number: int, cohort: Cohort) -> str:
+def _describe(number: int, cohort: PooledCohort) -> str:
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in cohort.dropped.most_common())
     control = f", statistics divided by {cohort.inflation:.3f}" if cohort.inflation != 1 else ""
     return (

@@ -16,7 +16,7 @@ from metalloy.steps.vector.terms import shared_columns
 
 
 @dataclass(frozen=True)
-class Cohort:
+class CohortRows:
     rows: StudyRows  # still without the variant
     coding: Coding
 
@@ -30,7 +30,9 @@ class Cohort:
         return rows._replace(shared=rows.shared - rows.shared.mean(axis=0))
 
 
-def cohorts_of(analyses: Sequence[Analysis], random_covariates: Sequence[str]) -> list[Cohort]:
+def rows_of_cohorts(
+    analyses: Sequence[Analysis], random_covariates: Sequence[str]
+) -> list[CohortRows]:
     first = _random_columns(analyses[0], random_covariates)
     all_shared = list({name: None for each in analyses for name in _shared_covariates(each)})
     if both := [name for name in first if name in all_shared]:
@@ -52,7 +54,7 @@ def cohorts_of(analyses: Sequence[Analysis], random_covariates: Sequence[str]) -
             _columns(matrix, shared, all_shared),
             own=np.delete(matrix, [*random.values(), *shared.values()], axis=1),
         )
-        cohorts.append(Cohort(rows, coding_of(analysis)))
+        cohorts.append(CohortRows(rows, coding_of(analysis)))
     return cohorts
 
 

@@ -14,8 +14,8 @@ from metalloy.models.mixed.status import MixedStatus
 from metalloy.models.tails import normal_neg_log10_p
 from metalloy.pooling.multivariate import pool_random
 from metalloy.pooling.random_effects import random_effects
-from metalloy.pooling.vector_tests import columns_of_wald_tests
-from metalloy.steps.mixed.cohorts import Cohort
+from metalloy.pooling.vector_p_values import columns_of_wald_tests
+from metalloy.steps.mixed.cohorts import CohortRows
 
 _ESTIMATE = {"beta": float, "standard_error": float, "p_value": float, "tau2": float}
 _POOLED = _ESTIMATE | {"relative_efficiency": float}
@@ -49,7 +49,11 @@ def columns_for(terms: Terms) -> dict[str, type]:
 
 
 def fit_variant(
-    cohorts: Sequence[Cohort], terms: Terms, model: str, method: Any, genotypes: Sequence[Floats]
+    cohorts: Sequence[CohortRows],
+    terms: Terms,
+    model: str,
+    method: Any,
+    genotypes: Sequence[Floats],
 ) -> dict[str, Any]:
     """A row of the table. `genotypes` has each cohort's dosages, with NaN for a missing call."""
     called = [pair for pair in zip(cohorts, genotypes, strict=True) if not np.isnan(pair[1]).all()]

@@ -23,7 +23,7 @@ from metalloy.settings.terms import INTERCEPT
 from metalloy.steps.analysis import Analysis
 from metalloy.steps.api import Genotypes, Phenotypes, protect_inputs, set_up
 from metalloy.steps.lookup import read_variants
-from metalloy.steps.mixed.cohorts import Cohort, cohorts_of
+from metalloy.steps.mixed.cohorts import CohortRows, rows_of_cohorts
 from metalloy.steps.mixed.fit import columns_for, fit_variant
 from metalloy.steps.mixed.variants import choose_variants
 from metalloy.steps.progress import Progress
@@ -61,11 +61,11 @@ def mixed(
     return Path(out)
 
 
-def check_mixed(analyses: Sequence[Analysis], settings: MixedSettings) -> list[Cohort]:
+def check_mixed(analyses: Sequence[Analysis], settings: MixedSettings) -> list[CohortRows]:
     """Refuse what cannot be fitted, without reading genotypes; return the cohorts' rows."""
     if len({analysis.name for analysis in analyses}) > 1:
         raise InputError("The random-effects joint fit takes one trait at a time. Name one.")
-    cohorts = cohorts_of(analyses, settings.random_covariates)
+    cohorts = rows_of_cohorts(analyses, settings.random_covariates)
     check_model(analyses[0].trait.model)
     check_random_terms(1 + len(cohorts[0].coding.heterozygous) + cohorts[0].rows.random.shape[1])
     if len(analyses) < 2:

@@ -22,7 +22,7 @@ from metalloy.models.tails import t_neg_log10_p
 from metalloy.models.tally import tally
 from metalloy.models.vector import Coding, VectorFits, VectorModel, fit_vectors
 from metalloy.pooling.curve import calibrated_neg_log10_p
-from metalloy.pooling.vector_tests import columns_of_tests
+from metalloy.pooling.vector_p_values import columns_of_tests
 from metalloy.settings.analysis import Trait
 from metalloy.settings.terms import COMMON_VARIANCE
 from metalloy.steps.analysis import Analysis

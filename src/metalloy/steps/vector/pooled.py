@@ -15,7 +15,7 @@ from metalloy.formats.vector_terms import (
 )
 from metalloy.pooling.block import Block
 from metalloy.pooling.vector import pool_vectors
-from metalloy.steps.alignment import Study
+from metalloy.steps.alignment import AlignedStudy
 from metalloy.steps.vector.units import check_units
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 class VectorPooling:
     """`inflation` is the lambda of genomic control after pooling."""
 
-    def __init__(self, study: Study, inflation: float) -> None:
+    def __init__(self, study: AlignedStudy, inflation: float) -> None:
         headers = {cohort.name: cohort.readers[0].table.headers for cohort in study.cohorts}
         for name, own in headers.items():
             _require_all_or_none(name, own)
@@ -47,7 +47,7 @@ class VectorPooling:
         )
         return [pl.Series(name, values) for name, values in pooled.items()]
 
-    def _check(self, study: Study, having: dict[str, list[str]]) -> None:
+    def _check(self, study: AlignedStudy, having: dict[str, list[str]]) -> None:
         for cohort in study.cohorts:
             terms = Terms.in_columns(having.get(cohort.name, ())).names
             if cohort.summary.settings.flip and not all(x.startswith(ADDITIVE) for x in terms):
