@@ -42,9 +42,10 @@ def split(
     folders = {roster.name: Path(out) / roster.name for roster in members if len(roster.samples)}
     counts = Path(out) / "cohorts.tsv"
     tables = [folder / "phenotypes.tsv" for folder in folders.values()]
-    refuse_overwriting(
-        [counts, *tables], [table.source, settings.get("keep"), settings.get("remove")]
-    )
+    suffixes = (".pgen", ".pvar", ".psam") if write_genotypes else ()
+    file_sets = [folder / f"genotypes{end}" for folder in folders.values() for end in suffixes]
+    inputs = [table.source, *source.files, settings.get("keep"), settings.get("remove")]
+    refuse_overwriting([counts, *tables, *file_sets], inputs)
     if not folders:
         raise InputError(f"{table.source}: no genotyped sample has a {cohort_column}. Check it.")
 
