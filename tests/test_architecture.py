@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import metalloy
+from tests.support.cohorts import simulate
 
 PACKAGE = Path(metalloy.__file__).parent
 ROOT = Path(__file__).parents[1]
@@ -61,9 +62,28 @@ def test_models_know_no_file():
     assert not libraries & {"pathlib", "os", "io", "polars", "pandas"}
 
 
-def test_help_imports_no_heavy_library():
-    command = [sys.executable, "-X", "importtime", "-m", "metalloy", "--help"]
+def modules_loaded(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "metalloy", *map(str, arguments)]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    imported = {line.split("|")[-1].strip() for line in log.splitlines()}
-    assert "click" in imported
-    assert not imported & {"numpy", "numba", "polars", "pandas", "pydantic", "snakemake"}
+    return {line.split("|")[-1].strip() for line in log.splitlines()}
+
+
+def test_help_imports_no_heavy_library():
+    loaded = modules_loaded("--help")
+    assert "click" in loaded
+    assert not loaded & {"numpy", "numba", "polars", "pandas", "pydantic", "snakemake"}
+
+
+def test_assoc_and_pool_import_neither_pandas_nor_scipy(tmp_path):
+    data, table, summary = simulate(), tmp_path / "people.tsv", tmp_path / "a.tsv.gz"
+    data.phenotypes.to_csv(table, sep="\t", index=False)
+    inputs = ("--genotypes", data.bed(tmp_path / "a.bed"), "--phenotypes", table)
+    for command in (
+        ("assoc", *inputs, "--trait", "disease", "--covariates", "age", "--out", summary),
+        ("pool", summary, "--out", tmp_path / "meta.tsv.gz"),
+    ):
+        # numba loads scipy.linalg to compile, and otherwise reads only scipy's version.
+        modules_loaded(*command)
+        loaded = modules_loaded(*command)
+        assert "polars" in loaded
+        assert not loaded & {"pandas", "scipy.linalg", "scipy.special", "scipy.optimize"}
