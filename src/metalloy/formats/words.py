@@ -48,7 +48,6 @@ def _store_word(_: Any, data: Any, offset: Any, word: Any) -> Any:
 # load_*(uint8 array, offset in bytes), at any alignment.
 load_byte = _loader(types.uint8)
 load_uint16 = _loader(types.uint16)
-load_uint32 = _loader(types.uint32)
 load_word = _loader(types.int64)
 # store_word(uint8 array, offset in bytes, word)
 store_word: Callable[..., Any] = intrinsic(_store_word)
