@@ -20,7 +20,7 @@ Array = NDArray[Any]
 # The row that first showed the variant; its two alleles; whether their order is part of its
 # identity; whether the reference genome has fixed its strand.
 SOURCE, FIRST, SECOND, ORDERED, ON_REFERENCE = range(5)
-VARIANT_COLUMNS = 5
+VARIANT_FIELDS = 5
 MAX_VARIANTS_AT_LOCUS = 1000
 
 _FLIPPED, _MIXED = int(Strand.FLIPPED), int(Strand.MIXED)

@@ -12,7 +12,7 @@ from metalloy.formats.summaries.loci import Loci
 from metalloy.formats.summaries.rows import Rows
 from metalloy.formats.summaries.store import stable_order
 from metalloy.models.base import Floats
-from metalloy.pooling.match_kernel import MAX_VARIANTS_AT_LOCUS, VARIANT_COLUMNS, Array, match_rows
+from metalloy.pooling.match_kernel import MAX_VARIANTS_AT_LOCUS, VARIANT_FIELDS, Array, match_rows
 from metalloy.pooling.orient_kernel import orient_variants
 
 # Bounds the (variants, cohorts) arrays, also where each variant is in few of many cohorts.
@@ -81,7 +81,7 @@ def match(
     for first in range(0, size, step):
         own = starts[first : first + step + 1]
         # There are at most as many variants as rows. Memory that is never written costs nothing.
-        variants = np.empty((own[-1] - own[0], VARIANT_COLUMNS), np.int64)
+        variants = np.empty((own[-1] - own[0], VARIANT_FIELDS), np.int64)
         slots = np.empty((len(variants), len(strands)), np.int32)
         count = match_rows(order, own, bases[first:], strands, by_row, estimates, variants, slots)
         if count < 0:
