@@ -18,12 +18,14 @@ from metalloy.models.logistic.hessian import (
 )
 from metalloy.models.logistic.null import Design
 from metalloy.models.logistic.state import State
-from metalloy.models.simd import LANES, load, spread, store
+from metalloy.models.simd import LANES, load, maximum, spread, store
 from metalloy.models.tiles import QUAD, TILE, Singles, contract, drain, expand, scratch
 
 _MAX_ITERATIONS = 200
-# The squared step, in standard errors, at which the fit has converged.
-_LAST_DECREMENT = 1e-8
+# Rows of `_slopes`: X'(y - mu + leverage (1/2 - mu)), X'(w (1 - 2 mu) z^2) and X'(w (1 - 6 w) z^3).
+SCORE, LOG_INFORMATION, KURTOSIS = range(3)
+# In squared standard errors: the longest step that may be the last, and the error that it leaves.
+_LAST_DECREMENT, _ERROR_LEFT = 1e-4, 4e-9
 _LONGEST_STEP = 2.0
 
 
@@ -42,20 +44,23 @@ def firth(
     sums = scratch(quads, QUAD, size * LANES)
     for variant in rows:
         pace, last_score, last_decrement = 1.0, np.zeros(size), math.inf
-        for _ in range(_MAX_ITERATIONS):
+        for attempt in range(_MAX_ITERATIONS):
             for tile in range(len(terms)):
                 tile_terms(design, genotypes, state, variant, tile, terms[tile])
                 _gather_columns(design.basis[tile], terms[tile], columns)
                 add_gram(columns, terms[tile, WEIGHT], work[0], sums)
             factor = factor_gram(sums, size)
-            score = _penalised_score(design, terms, _inverse(factor), columns, work)
+            slopes, leverage = _slopes(design, terms, _inverse(factor), columns, work)
+            score, error = slopes[SCORE], 1 / factor[nuisances, nuisances]
+            # The penalty bends the effect's direction much, and the others by about their leverage.
+            third, fourth = slopes[LOG_INFORMATION], slopes[KURTOSIS]
+            bend = (fourth[nuisances] * error - (third[nuisances] * error) ** 2) / 2
+            factor[nuisances, nuisances] *= math.sqrt(1 - min(max(bend, -1.0), 0.5))
             move = score.copy()
             solve(factor, move)
             decrement = dot(score, move)
-            if decrement < _LAST_DECREMENT:
-                standard_error[variant] = 1 / factor[nuisances, nuisances]
-                break
-            # The Hessian omits the penalty, so steps can overshoot; a reversal shows how far.
+            contraction = max(decrement / last_decrement, leverage**2) if attempt else 1.0
+            # Steps can overshoot, and a reversal shows how far.
             reversal = dot(last_score, move) / last_decrement
             pace = min(1.0, pace / max(1 - reversal, 0.5))
             last_score, last_decrement = score, decrement
@@ -65,6 +70,9 @@ def firth(
             for j in range(nuisances):
                 shift = length * move[j] - change * state.projection[variant, j]
                 state.nuisance[variant, j] += shift
+            if decrement < _LAST_DECREMENT and decrement * min(contraction, 1.0) < _ERROR_LEFT:
+                standard_error[variant] = error * math.exp(-length * dot(third, move) / 2)
+                break
 
 
 @kernel(allocates=False)
@@ -90,25 +98,39 @@ def _inverse(factor: Floats) -> Singles:
 
 
 @kernel
-def _penalised_score(
+def _slopes(
     design: Design, terms: Singles, inverse: Singles, columns: Singles, work: Singles
-) -> Floats:
-    """X'(y - mu + leverage (1/2 - mu)), with leverage = w |L^-1 x|^2."""
-    whitened, adjusted = work[0], work[1]
+) -> tuple[Floats, float]:
+    """The sums (SCORE and the next two, columns), and the nuisance terms' largest leverage.
+
+    A sample's leverage is w |L^-1 x|^2. The last entry of L^-1 x, z, is the effect's own.
+    """
+    whitened, summands = work[0], work[1]
+    effect_row = design.basis.shape[1] % QUAD
     sums = scratch(1, QUAD, len(columns) * LANES)[0]
+    largest = spread(0.0)
     for tile in range(len(terms)):
         _gather_columns(design.basis[tile], terms[tile], columns)
         for i in range(0, TILE, LANES):
-            store(adjusted, (0, i), load(terms, (tile, RESIDUAL, i)))
+            store(summands, (SCORE, i), 0.0)
         for quad in range(len(inverse)):
             expand(columns[: (quad + 1) * QUAD], inverse[quad], whitened)
             for i in range(0, TILE, LANES):
-                square = spread(0.0)
+                square = load(summands, (SCORE, i))
                 for row in range(QUAD):
                     square += load(whitened, (row, i)) * load(whitened, (row, i))
-                penalty = 0.5 * load(terms, (tile, TILT, i)) * load(terms, (tile, WEIGHT, i))
-                store(adjusted, (0, i), load(adjusted, (0, i)) + penalty * square)
-        contract(columns, adjusted, sums)
-    score = np.zeros(len(columns))
-    drain(sums, 0, score)
-    return score
+                store(summands, (SCORE, i), square)
+        for i in range(0, TILE, LANES):
+            weight, tilt = load(terms, (tile, WEIGHT, i)), load(terms, (tile, TILT, i))
+            z = load(whitened, (effect_row, i))
+            leverage, own = weight * load(summands, (SCORE, i)), weight * z * z
+            largest = maximum(largest, leverage - own)
+            store(summands, (SCORE, i), load(terms, (tile, RESIDUAL, i)) + 0.5 * tilt * leverage)
+            store(summands, (LOG_INFORMATION, i), tilt * own)
+            store(summands, (KURTOSIS, i), (1.0 - 6.0 * weight) * own * z)
+        contract(columns, summands, sums)
+    slopes = np.zeros((KURTOSIS + 1, len(columns)))
+    for row in range(len(slopes)):
+        drain(sums, row, slopes[row])
+    store(whitened, (0, 0), largest)
+    return slopes, whitened[0, :LANES].max()
