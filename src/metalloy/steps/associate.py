@@ -2,17 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 import polars as pl
 
-from metalloy.formats.tables import TableWriter
 from metalloy.formats.threads import map_in_order
 from metalloy.steps.analysis import Analysis, by_source
 from metalloy.steps.blocks import SharedReader, block_variants, count_rows, null_models
-from metalloy.steps.left_out import report_counts
-from metalloy.steps.output import Output, Result, Table, require_selected
+from metalloy.steps.output import Output, Result, Table, require_selected, result_tables
 from metalloy.steps.progress import Progress
 from metalloy.steps.results import cohort_columns
 from metalloy.steps.selection import Selection
@@ -22,17 +19,11 @@ _CATALOGUE_BATCH = 131_072
 
 def associate(analyses: Sequence[Analysis], outs: Sequence[Path], threads: int = 1) -> None:
     """Write each analysis's summary file."""
-    with ExitStack() as stack:
-        tables = {
-            analysis: stack.enter_context(TableWriter(out, max(threads // len(outs), 1)))
-            for analysis, out in zip(analyses, outs, strict=True)
-        }
+    with result_tables(dict(zip(analyses, outs, strict=True)), threads) as tables:
         for source, sharing in by_source(analyses).items():
             catalogue = source.catalogue(threads=threads)
             unselected = scan({each: tables[each] for each in sharing}, catalogue, threads)
             require_selected(tables[sharing[0]].sidecar, unselected)
-    for table in tables.values():
-        report_counts(table.path, table.sidecar)
 
 
 def scan(

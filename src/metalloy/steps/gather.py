@@ -1,15 +1,14 @@
 """Joins the workflow's chunks into result tables."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from metalloy.errors import InputError
 from metalloy.formats.chunks import Chunk, DamagedChunk, TableKey
-from metalloy.formats.tables import TableWriter
-from metalloy.steps.left_out import report_counts
+from metalloy.steps.output import result_tables
 
 # Each open table costs a file handle, a thread and a batch of rows.
 _TABLES_AT_ONCE = 32
@@ -30,11 +29,7 @@ def gather(chunks: Sequence[Path], outs: Mapping[TableKey, Path], threads: int =
 
 
 def _gather(chunks: Sequence[Path], outs: Mapping[TableKey, Path], threads: int) -> None:
-    with ExitStack() as stack:
-        tables = {
-            key: stack.enter_context(TableWriter(out, max(threads // len(outs), 1)))
-            for key, out in outs.items()
-        }
+    with result_tables(outs, threads) as tables:
         for path in chunks:
             with closing(Chunk(path)) as chunk:
                 for key in filter(chunk.sidecars.__contains__, tables):
@@ -47,8 +42,6 @@ def _gather(chunks: Sequence[Path], outs: Mapping[TableKey, Path], threads: int)
                 raise InputError(
                     f"No chunk holds {trait} in {cohort or 'the joint fit'}. Check the names."
                 )
-    for table in tables.values():
-        report_counts(table.path, table.sidecar)
 
 
 def _add(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:

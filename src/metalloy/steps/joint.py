@@ -2,20 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from metalloy.formats.tables import TableWriter
 from metalloy.formats.threads import map_in_order
 from metalloy.steps.analysis import Analysis
 from metalloy.steps.blocks import block_variants, null_models
 from metalloy.steps.consortium import open_consortium
-from metalloy.steps.left_out import report_counts
 from metalloy.steps.matching import Matched
-from metalloy.steps.output import Output, Result, Table, require_selected
+from metalloy.steps.output import Output, Result, Table, require_selected, result_tables
 from metalloy.steps.progress import Progress
 from metalloy.steps.results import joint_columns
 from metalloy.steps.selection import Selection
@@ -28,15 +25,9 @@ def fit_jointly(
     catalogues: Sequence[Path] = (),
 ) -> None:
     """Write the joint table of each trait in `outs`."""
-    with ExitStack() as stack:
-        tables = {
-            name: stack.enter_context(TableWriter(out, max(threads // len(outs), 1)))
-            for name, out in outs.items()
-        }
+    with result_tables(outs, threads) as tables:
         unselected = scan_jointly(analyses, tables, catalogues, threads)
         require_selected(next(iter(tables.values())).sidecar, unselected)
-    for table in tables.values():
-        report_counts(table.path, table.sidecar)
 
 
 def scan_jointly(

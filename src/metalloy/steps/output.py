@@ -1,17 +1,24 @@
 """Collects the results of small blocks into large batches of a table, and counts the variants."""
 
 from collections import Counter
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
 
 from metalloy.errors import InputError
+from metalloy.formats.tables import TableWriter
 from metalloy.models.base import Indices
 from metalloy.settings.analysis import Trait
+from metalloy.steps.left_out import list_counts, report_counts
 from metalloy.steps.results import Columns, count_statuses, result_frame
 
 _BATCH_VARIANTS = 8_192
+
+Key = TypeVar("Key")
 
 
 class Table(Protocol):
@@ -68,10 +75,21 @@ class Output:
         self._results, self._waiting = [], 0
 
 
+@contextmanager
+def result_tables(outs: Mapping[Key, Path], threads: int) -> Iterator[dict[Key, TableWriter]]:
+    """A writer for each of `outs`. Once all are written, their counts of variants are logged."""
+    with ExitStack() as stack:
+        share = max(threads // len(outs), 1)
+        tables = {key: stack.enter_context(TableWriter(out, share)) for key, out in outs.items()}
+        yield tables
+    for table in tables.values():
+        report_counts(table.path, table.sidecar)
+
+
 def require_selected(sidecar: dict[str, Any], unselected: Counter[str]) -> None:
     """Regions or lists that match nothing are a mistake, not a result."""
     if unselected.total() == sidecar["variants"]["read"]:
-        reasons = ", ".join(f"{count} {reason}" for reason, count in (+unselected).items())
+        reasons = list_counts((+unselected).items())
         raise InputError(
             f"No variant is left to test ({reasons or 'the genotypes hold none'}). Check that the "
             "regions and variant lists use the chromosomes, IDs and build of the genotypes."

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from metalloy.formats.variant_columns import VARIANT_COLUMNS
 from metalloy.models.base import Fits, Floats, Genotypes, Indices, Likelihood, Model, Status
 from metalloy.models.maximise import maximise, summed_scores
 from metalloy.models.tails import chi_square_neg_log10_p, normal_neg_log10_p, t_neg_log10_p
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 Columns = dict[str, NDArray[Any]]
 
-VARIANT_COLUMNS = ("chromosome", "base_pair_location", "effect_allele", "other_allele", "marker")
 _STATUS_NAMES = pl.Series("status", [status.name.lower() for status in Status])
 
 
