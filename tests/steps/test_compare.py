@@ -83,6 +83,26 @@ def test_swapped_alleles_are_aligned_and_mirrored_indels_stay_apart(results):
     assert table["meta_beta"].is_null().to_list() == [False, True]
 
 
+@pytest.mark.parametrize(("chromosome", "position"), [("1", 0), ("0", 0), ("0", 7)])
+def test_unplaced_variants_are_paired_by_id(results, tmp_path, chromosome, position):
+    """With equal alleles, which is all else they have. Pooling places the ID that names a place."""
+    joint = results[1][:6].with_columns(
+        chromosome=pl.lit(chromosome),
+        base_pair_location=position,
+        marker=pl.Series(["c", "a", "b", "2:500:A:G", ".", "."]),
+        effect_allele=pl.lit("A"),
+        other_allele=pl.lit("G"),
+    )
+    summary = joint.select("chromosome", "base_pair_location", "marker", "standard_error", "n")
+    swapped = summary.with_columns(ea=pl.lit("G"), nea=pl.lit("A"), beta=-joint["beta"])
+    metalloy.pool([swapped], tmp_path / "meta.tsv.gz")
+    found = metalloy.compare(tmp_path / "meta.tsv.gz", joint, tmp_path / "out.tsv.gz")
+    assert (found["variants"], found["tested_by_both"]) == (6, 4)
+    table = scan_table(tmp_path / "out.tsv.gz").collect()
+    np.testing.assert_allclose(table["distance"].drop_nulls(), 0, atol=1e-5)
+    assert table["base_pair_location"].to_list() == [500, *[None] * 5]
+
+
 def test_pandas_frames_and_empty_results(results, tmp_path):
     meta, joint = (frame[:0].to_pandas() for frame in results)
     assert metalloy.compare(meta, joint, tmp_path / "out.tsv")["variants"] == 0

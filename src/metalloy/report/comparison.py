@@ -9,6 +9,8 @@ from metalloy.models.tails import normal_neg_log10_p
 from metalloy.report import vector_comparison as vectors
 
 VARIANT = ("chromosome", "base_pair_location", "effect_allele", "other_allele")
+# Variants without a position are told apart by their ID.
+_KEY = (*VARIANT, "unplaced_id")
 _COMPARED = ("beta", "standard_error", "p_value", "neg_log_10_p_value", "n")
 _SHARED = (*VARIANT, "marker", "effect_allele_frequency", *_COMPARED)
 META_COLUMNS = (*_SHARED, "ivw_beta", "ivw_standard_error", "score_p_value")
@@ -27,10 +29,13 @@ _LISTED_HITS = 100
 
 def side_by_side(meta: pl.DataFrame, joint: pl.DataFrame) -> pl.DataFrame:
     """One row for each variant of either table, on the meta-analysis's effect allele."""
+    unplaced_id = pl.when(pl.col("base_pair_location").is_null()).then("marker")
+    meta, joint = (side.with_columns(unplaced_id=unplaced_id) for side in (meta, joint))
     both = _prefixed(meta, "meta").join(
         _prefixed(_oriented(joint, meta), "joint"),
-        on=VARIANT,
+        on=_KEY,
         how="full",
+        nulls_equal=True,
         coalesce=True,
         maintain_order="left_right",
     )
@@ -157,20 +162,24 @@ def _oriented(joint: pl.DataFrame, meta: pl.DataFrame) -> pl.DataFrame:
 
     Exact matches come first, since TG/T and T/TG at one position can be two variants.
     """
-    unmatched = meta.select(VARIANT).join(joint, on=VARIANT, how="anti")
+    unmatched = _absent(meta.select(_KEY), joint)
     if unmatched.is_empty():
         return joint
     swap = {"effect_allele": "other_allele", "other_allele": "effect_allele"}
-    reversed_ = unmatched.rename(swap).join(meta, on=VARIANT, how="anti")
+    reversed_ = _absent(unmatched.rename(swap), meta)
     swapped = (
-        joint.join(reversed_, on=VARIANT, how="semi")
+        joint.join(reversed_, on=_KEY, how="semi", nulls_equal=True)
         .rename(swap)
         .pipe(vectors.for_other_allele)
         .with_columns(
             -pl.col("beta"), effect_allele_frequency=1 - pl.col("effect_allele_frequency")
         )
     )
-    return pl.concat([joint.join(reversed_, on=VARIANT, how="anti"), swapped], how="diagonal")
+    return pl.concat([_absent(joint, reversed_), swapped], how="diagonal")
+
+
+def _absent(table: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
+    return table.join(other, on=_KEY, how="anti", nulls_equal=True)
 
 
 def _prefixed(table: pl.DataFrame, side: str) -> pl.DataFrame:

@@ -11,6 +11,7 @@ import polars as pl
 
 from metalloy.errors import InputError
 from metalloy.formats.chromosomes import normal_chromosome, sort_by_position
+from metalloy.formats.summaries.rows import NO_MARKER
 from metalloy.formats.tables import TableWriter
 from metalloy.report.comparison import (
     JOINT_COLUMNS,
@@ -55,6 +56,7 @@ def compare(
         vectors = common_columns(header_of(meta), header_of(joint))
         metas = _stored(meta, (*META_COLUMNS, *vectors), "pool", folder / "meta")
         joints = _stored(joint, (*JOINT_COLUMNS, *vectors), "joint", folder / "joint")
+        joints = _placed_as_pooled(joints, metas)
         for number, chromosome in enumerate(_chromosomes(metas, joints)):
             here = (
                 pl.col("chromosome") == chromosome if chromosome else pl.col("chromosome").is_null()
@@ -82,12 +84,33 @@ def _same(given: str | os.PathLike, out: Path) -> bool:
 
 
 def _stored(given: Any, columns: Sequence[str], step: str, path: Path) -> pl.LazyFrame:
-    table = scan_result(given, columns, step)
+    # Genotype files mark an unplaced variant by a 0, and pooling by NA.
+    chromosome, position = normal_chromosome(pl.col("chromosome")), pl.col("base_pair_location")
+    placed = ~chromosome.is_in(["0", "chr0"]) & (position > 0)
+    table = scan_result(given, columns, step).with_columns(
+        chromosome=pl.when(placed).then(chromosome),
+        base_pair_location=pl.when(placed).then(position),
+    )
     with reading(given):
-        table.with_columns(normal_chromosome(pl.col("chromosome"))).sink_parquet(
-            path, compression="lz4"
-        )
+        table.sink_parquet(path, compression="lz4")
     return pl.scan_parquet(path, glob=False)
+
+
+def _placed_as_pooled(joint: pl.LazyFrame, meta: pl.LazyFrame) -> pl.LazyFrame:
+    """Pooling takes a missing position from the variant's ID, or from another cohort's file."""
+    marker, is_unplaced = pl.col("marker"), pl.col("chromosome").is_null()
+    unplaced = joint.filter(is_unplaced).collect()
+    if unplaced.is_empty():
+        return joint
+    places = (
+        meta.select("marker", "chromosome", "base_pair_location")
+        .filter(marker.is_in(unplaced["marker"].implode()) & ~marker.is_in(NO_MARKER))
+        .unique()
+        .filter(marker.is_unique())
+    )
+    return pl.concat(
+        [joint.filter(~is_unplaced), unplaced.update(places.collect(), "marker").lazy()]
+    )
 
 
 def _chromosomes(*tables: pl.LazyFrame) -> list[str | None]:
