@@ -1,6 +1,7 @@
 """Planted faults are found and pinned on the right cohort; clean consortia stay quiet."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -121,6 +122,34 @@ def test_linear_model_betas_of_a_binary_trait_are_caught():
     tables = altered(tables, "cohort0", BETA * share * (1 - share), SE * share * (1 - share))
     tables["cohort0"] = tables["cohort0"].drop("n_cases")
     assert faults(tables) == {("cohort0", "scale"): "error"}
+
+
+@pytest.mark.parametrize(
+    ("fits", "changes", "expected"),
+    [
+        ("logistic:t2d logistic:T2D logistic:t2d", {}, "ok ok ok"),
+        ("logistic:t2d logistic:dm2 logistic:diabetes", {}, "ok ok ok"),
+        ("logistic:t2d logistic:asthma logistic:t2d", {}, "ok warning ok"),
+        ("logistic:t2d linear:t2d logistic:t2d", {}, "ok error ok"),
+        ("logistic:t2d linear:t2d logistic:t2d", {"settings": {"rescale": 4}}, "ok ok ok"),
+        ("logistic:t2d linear:t2d logistic:t2d", {"linear_scale": True}, "ok ok ok"),
+        ("logistic:t2d linear:t2d logistic:t2d", {"by_sample_size": True}, "ok ok ok"),
+        ("logistic:t2d linear:t2d logistic:t2d", {"source": {}}, "ok ok ok"),
+        ("linear:bmi logistic:t2d", {}, "error error"),
+        ("cox:t2d logistic:t2d cox:t2d", {}, "ok warning ok"),
+    ],
+)
+def test_the_file_of_another_analysis_is_named(fits, changes, expected):
+    """`changes` are those of the second cohort."""
+    fitted = [dict(zip(("model", "trait"), fit.split(":"), strict=True)) for fit in fits.split()]
+    evidence = evidence_from(consortium(0, len(fitted), variants=100))
+    cohorts = [
+        replace(cohort, source={"settings": settings})
+        for cohort, settings in zip(evidence.cohorts, fitted, strict=True)
+    ]
+    cohorts[1] = replace(cohorts[1], **changes)
+    outcomes = CHECKS["analysis"](replace(evidence, cohorts=cohorts))
+    assert [severity for severity, _ in outcomes] == expected.split()
 
 
 def severities(tables, folder, check):

@@ -42,6 +42,8 @@ class CohortRecord:
     unconverted: bool = False
     # The lambda that genomic control has divided by.
     inflation: float = 1.0
+    # Whether only its Z scores were pooled.
+    by_sample_size: bool = False
 
     @property
     def all_settings(self) -> dict[str, Any]:
@@ -52,6 +54,10 @@ class CohortRecord:
     @property
     def model(self) -> str | None:
         return self.source.get("settings", {}).get("model")
+
+    @property
+    def trait(self) -> str | None:
+        return self.source.get("settings", {}).get("trait")
 
 
 class CohortResults:

@@ -55,7 +55,8 @@ def open_pooled(meta: Path) -> Pooled:
                 f"{path}: missing, or not from `metalloy pool`. The report needs this file beside "
                 f"{meta.name}: copy it along with the table, or pool again."
             )
-    cohorts = [_record(cohort) for cohort in sidecar["cohorts"]]
+    scheme = {"by_sample_size": sidecar["settings"]["scheme"] == "sample_size"}
+    cohorts = [_record(cohort | scheme) for cohort in sidecar["cohorts"]]
     return Pooled(sidecar, cohorts, estimates)
 
 

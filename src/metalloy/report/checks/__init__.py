@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from metalloy.report.checks.analysis import check_analysis
 from metalloy.report.checks.coverage import check_chromosomes, check_dropped_rows
 from metalloy.report.checks.frequency import check_frequencies
 from metalloy.report.checks.overlap import check_overlap
@@ -12,6 +13,7 @@ from metalloy.report.evidence import Evidence
 from metalloy.report.findings import Finding
 
 CHECKS = {
+    "analysis": check_analysis,
     "sign": check_sign,
     "scale": check_scale,
     "frequency": check_frequencies,

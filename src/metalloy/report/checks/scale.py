@@ -133,8 +133,8 @@ def _judge(
         return "ok", f"{seen} If the trait is binary, another share of cases explains that."
     elif support <= -_DECISIVE:
         return "warning", (
-            f"{seen} Yet its effects at strong signals match theirs, so the unit is the same. "
-            "Either the trait's variance differs there, or the file's N or SE is wrong."
+            f"{seen} Yet its effects at strong signals are not off in that way, as they would be "
+            "in another unit. Check that it is the same trait, and the file's N and SE."
         )
     else:
         conclusive = size >= UNCONFIRMED_FACTOR
