@@ -1,4 +1,4 @@
-"""Cohort fits, pooling, the joint fit and the report: snakemake --configfile CONFIG --cores N"""
+"""Cohort fits, pooling, the joint fit and the report: snakemake --configfile CONFIG"""
 
 from snakemake.utils import min_version
 

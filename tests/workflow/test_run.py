@@ -11,6 +11,7 @@ import pytest
 import metalloy
 from metalloy import InputError
 from metalloy.formats.tables import read_sidecar, scan_table
+from metalloy.settings import available_threads
 from tests.support import workflow
 from tests.support.workflow import SITES, copy_study, tables, write_config, write_times
 
@@ -80,6 +81,15 @@ def test_bare_snakemake_fits_a_missing_cohort_and_refits_no_other(finished, tmp_
     assert refitted["marker"].equals(expected["marker"])
     distance = (refitted["beta"] - expected["beta"]) / expected["standard_error"]
     assert np.nanmax(distance.abs()) < 1e-4
+
+
+def test_bare_snakemake_needs_only_the_config(finished, tmp_path):
+    command = [sys.executable, "-m", "snakemake", "--configfile", copy_study(finished, tmp_path)]
+    command += ["--snakefile", workflow.CHECKOUT / "Snakefile"]
+    environment = os.environ | workflow.NO_SLURM
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert f"Provided cores: {available_threads()}" in done.stderr
 
 
 def test_a_finished_run_does_nothing_again(finished, tmp_path):

@@ -12,6 +12,7 @@ from snakemake.exceptions import WorkflowError
 from snakemake.io import ancient
 
 from metalloy.errors import InputError
+from metalloy.settings import available_threads
 from metalloy.workflow import folder
 from metalloy.workflow.cluster import require_plain_paths
 from metalloy.workflow.jobs import Job, Plan
@@ -64,8 +65,12 @@ class Wiring:
         if self._workflow.is_main_process:
             from metalloy.workflow.session import session
 
+            resources = self._workflow.resource_settings
+            # Snakemake would refuse to start. A default profile would also override its `-j`.
+            if resources.cores is None and resources.nodes is None:
+                resources.cores = self._workflow.global_resources["_cores"] = available_threads()
             until_exit = ExitStack()
-            until_exit.enter_context(session(config, self._workflow.resource_settings.cores or 1))
+            until_exit.enter_context(session(config, resources.cores or 1))
             atexit.register(until_exit.close)
 
     def begin(self) -> None:
