@@ -1,6 +1,7 @@
 """What a check found about a cohort, and the file that holds the findings."""
 
 import csv
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +12,8 @@ from metalloy.errors import InputError
 Severity = Literal["ok", "warning", "error"]
 SEVERITIES: tuple[Severity, ...] = ("ok", "warning", "error")
 COLUMNS = ("cohort", "check", "severity", "message")
+# The start of a cell that a spreadsheet would run.
+FORMULA = r"\s*[=+@-]."
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,11 @@ def read_findings(path: Path) -> list[Finding]:
         len(row) != len(COLUMNS) or row[2] not in SEVERITIES for row in rows[1:]
     ):
         raise InputError(f"{path}: not a table of findings. Give the diagnostics.tsv of a report.")
-    return [Finding(*row) for row in rows[1:]]  # type: ignore[arg-type]
+    return [Finding(*map(_unescaped, row)) for row in rows[1:]]  # type: ignore[arg-type]
+
+
+def _unescaped(cell: str) -> str:
+    return cell[1:] if re.match(f"'{FORMULA}", cell) else cell
 
 
 def describe(findings: Sequence[Finding]) -> list[str]:

@@ -11,6 +11,7 @@ import polars as pl
 from metalloy.errors import InputError
 from metalloy.formats.atomic import atomic_path
 from metalloy.formats.tables import scan_table
+from metalloy.report.findings import FORMULA
 
 _TEXT = (
     "cohort",
@@ -62,7 +63,7 @@ def reading(given: Any) -> Iterator[None]:
 
 def write_sheet(table: pl.DataFrame, path: Path) -> None:
     """A table for people. An apostrophe keeps a spreadsheet from running a user's text."""
-    text = pl.col(pl.String).exclude("direction").str.replace(r"^\s*[=+@-].", "'$0")
+    text = pl.col(pl.String).exclude("direction").str.replace(f"^{FORMULA}", "'$0")
     with atomic_path(path) as temporary:
         table.with_columns(text).write_csv(temporary, separator="\t", null_value="NA")
 

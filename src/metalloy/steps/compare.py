@@ -73,7 +73,10 @@ def compare(
             )
         plot_comparison(table, summary["agreement"], companion(out, ".png"))
         agreement = pl.DataFrame(summary["agreement"], infer_schema_length=None)
-        write_sheet(agreement, companion(out, ".summary.tsv"))
+        write_sheet(
+            agreement.with_columns(pl.col(pl.Float64).round_sig_figs(9)),
+            companion(out, ".summary.tsv"),
+        )
         writer.sidecar.update(settings={"significance": significance}, summary=summary)
     log.info(describe(summary))
     return summary
