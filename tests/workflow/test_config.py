@@ -81,6 +81,26 @@ def test_names_stay_text(load):
 
 
 @pytest.mark.parametrize(
+    ("written", "regions"),
+    [
+        ("[6:25,000,000-34,000,000]", ("6:25,000,000-34,000,000",)),
+        ("[6:1,500,7,X:2,000-3,000,8:100]", ("6:1,500", "7", "X:2,000-3,000", "8:100")),
+        ("[6:1, 500, '7:1',600]", ("6:1", "500", "7:1", "600")),
+        ("[20-22, X]", ("20", "21", "22", "X")),
+        ("chr1-chr2", ("1", "2")),
+    ],
+)
+def test_regions_as_people_write_them(load, written, regions):
+    assert load(f"{CLEAN}exclude_regions: {written}").filters.exclude_regions == regions
+
+
+@pytest.mark.parametrize("written", ["TYPE in a,b, N > 9", "[TYPE in a, b, N > 9]"])
+def test_a_filter_keeps_its_list(load, written):
+    config = load(f"{CLEAN}cohorts:\n  x:\n    summaries: {{disease: x}}\n    filters: {written}")
+    assert config.contribution("x", "disease").settings.filters == ("TYPE in a,b", "N > 9")
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         (CLEAN + "out_dir: x", "line 8 (out_dir): unknown key. Did you mean `outdir`?"),
@@ -108,6 +128,7 @@ def test_names_stay_text(load):
         ("genotypes: a.bed\nphenotypes: a.tsv", "there is no trait"),
         ("# nothing\n", "it is empty"),
         ("IID\tsite\n", "config.yaml"),
+        ("SCHEME STDERR\nPROCESS a.txt\n", "`metalloy metal` runs a METAL script"),
         ("a: &a [*a]", "nested without end"),
         (CLEAN + "---\n" + CLEAN, "`---` divides it"),
         (CLEAN.encode("utf-16"), "Save the config as UTF-8"),

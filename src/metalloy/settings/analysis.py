@@ -12,6 +12,7 @@ from metalloy.settings import normalise, setting
 from metalloy.settings.terms import settle_terms
 
 _REGION = re.compile(r"([^:\s]+)(?::(\d+)(?:-(\d+))?)?")
+_CHROMOSOME_RANGE = re.compile(r"(?:chr)?(\d\d?)-(?:chr)?(\d\d?)", re.IGNORECASE)
 _LAST_POSITION = 2**32 - 1
 _MODEL_OF = {
     "time": "cox",
@@ -127,7 +128,7 @@ class Filters:
     min_hwe_p: float = setting(
         0.0, "Leave out variants with a lower Hardy-Weinberg p-value (in controls, if any)."
     )
-    regions: tuple[str, ...] = setting((), "Test only these regions: CHR or CHR:START-END.")
+    regions: tuple[str, ...] = setting((), "Test only these regions: CHR, CHR:START-END or 1-22.")
     exclude_regions: tuple[str, ...] = setting((), "Leave out these regions.")
     extract: Path | None = setting(None, "A file of the only variants to test, one a line.")
     exclude: Path | None = setting(None, "A file of variants to leave out, one a line.")
@@ -144,8 +145,19 @@ class Filters:
         for name, limit in highest.items():
             if not 0 <= (value := getattr(self, name)) <= limit:
                 raise InputError(f"`{name}` is {value:g}. Give a number from 0 to {limit}.")
-        for region in (*self.regions, *self.exclude_regions):
-            parse_region(region)
+        for name in ("regions", "exclude_regions"):
+            regions = tuple(each for text in getattr(self, name) for each in _spelt_out(text))
+            for region in regions:
+                parse_region(region)
+            object.__setattr__(self, name, regions)
+
+
+def _spelt_out(region: str) -> list[str]:
+    """1-22 means those chromosomes, as in PLINK, and not one of that name."""
+    if not (match := _CHROMOSOME_RANGE.fullmatch(region)):
+        return [region]
+    first, last = sorted(map(int, match.groups()))
+    return list(map(str, range(first, last + 1)))
 
 
 def parse_region(text: str) -> tuple[str, int, int]:

@@ -21,7 +21,7 @@ COMPARISONS = {
     "<": operator.lt,
     ">": operator.gt,
 }
-_FILTER = re.compile(rf"\s*(.+?)\s*({'|'.join(COMPARISONS)}|\sin\s)\s*(.+?)\s*", re.IGNORECASE)
+FILTER = re.compile(rf"\s*(.+?)\s*({'|'.join(COMPARISONS)}|\sin\s)\s*(.+?)\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ class RowFilter(NamedTuple):
 
 
 def parse_filter(text: str) -> RowFilter:
-    if not (match := _FILTER.fullmatch(text)):
+    if not (match := FILTER.fullmatch(text)):
         raise InputError(f"{text!r} is not a filter. Write it as `RSQ > 0.3` or `TYPE in a,b`.")
     rule = RowFilter(match[1], match[2].strip().lower(), match[3])
     if rule.comparison in ("<", "<=", ">", ">=") and rule.limit is None:

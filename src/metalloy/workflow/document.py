@@ -5,12 +5,14 @@ the cohort NO into false, the column 007 into 7 and the region 7:15 into 435.
 """
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from metalloy.errors import InputError
+from metalloy.settings import split_list
 
 Place = tuple[str | int, ...]
 
@@ -45,6 +47,11 @@ def read_document(path: Path) -> Document:
         if len(roots) != 1:
             problem = "`---` divides it. Remove that line" if roots else "it is empty. Fill it in"
             raise InputError(f"{path}: {problem}; `metalloy init` writes an example.")
+        if not isinstance(roots[0], yaml.MappingNode):
+            raise InputError(
+                f"{path}: this is not a config, which has `key: value` lines. `metalloy init` "
+                "writes one, and `metalloy metal` runs a METAL script."
+            )
         document.values = _Reader(document).plain(roots[0], ())
     except yaml.YAMLError as error:
         raise _not_yaml(path, text, error) from error
@@ -77,7 +84,8 @@ class _Reader:
         if self.count > MAX_VALUES:
             raise self.document.error(place, f"over {MAX_VALUES:,} values. Use fewer aliases.")
         if isinstance(node, yaml.SequenceNode):
-            return [self.plain(item, (*place, index)) for index, item in enumerate(node.value)]
+            items = [self.plain(item, (*place, index)) for index, item in enumerate(node.value)]
+            return _with_whole_regions(items, node.value) if node.flow_style else items
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, place)
         return None if _is_null(node) else _typed(node)
@@ -108,6 +116,19 @@ class _Reader:
             raise self.document.error(
                 place, f"inside {{...}}, a comma ends a value. Write a list as `{last}: [a, b]`."
             )
+
+
+def _with_whole_regions(items: list[Any], nodes: list[yaml.Node]) -> list[Any]:
+    """Inside [...], YAML cuts 6:25,000,000-34,000,000 at its commas into other valid regions."""
+    whole = items[:1]
+    for item, (before, node) in zip(items[1:], pairwise(nodes), strict=True):
+        bare = all(isinstance(x, yaml.ScalarNode) and not x.style for x in (before, node))
+        adjacent = bare and node.start_mark.index == before.end_mark.index + 1
+        if adjacent and item and ":" in str(whole[-1]):
+            whole[-1:] = split_list(f"{whole[-1]},{item}")
+        else:
+            whole.append(item)
+    return whole
 
 
 def _lacks_colon(key: yaml.Node, value: yaml.Node) -> bool:

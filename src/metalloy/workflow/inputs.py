@@ -114,7 +114,10 @@ def _check_contributions(config: Config, trait: str, fitted: list[str]) -> None:
         if not given.settings.exclude:
             pool.check(Summary(name, given.outside_files, given.settings), config.pool)
     for name in (*fitted, *outside):
-        if "," in name and config.contribution(name, trait).accept:
+        accepted = config.contribution(name, trait).accept
+        if isinstance(accepted, tuple):
+            _require_known_checks(config, name, accepted)
+        if "," in name and accepted:
             raise config.document.error(
                 ("cohorts", name), "`accept` cannot take a name with a comma. Rename the cohort."
             )
@@ -123,4 +126,15 @@ def _check_contributions(config: Config, trait: str, fitted: list[str]) -> None:
             ("traits", trait),
             "no cohort is left to pool. Give `genotypes` and `phenotypes`, or a cohort's "
             "`summaries`, and do not `exclude` them all.",
+        )
+
+
+def _require_known_checks(config: Config, cohort: str, accepted: tuple[str, ...]) -> None:
+    from metalloy.report.checks import CHECKS, refits
+
+    known = [*CHECKS, refits.CHECK]
+    if unknown := [check for check in accepted if check not in known]:
+        raise config.document.error(
+            ("cohorts", cohort, "accept"),
+            f"there is no check {unknown[0]}. Choose from {', '.join(known)}.",
         )

@@ -18,7 +18,7 @@ from typing_extensions import TypedDict
 from metalloy.settings import split_list
 from metalloy.settings.analysis import Cohort, Filters, Trait
 from metalloy.settings.mixed import MixedSettings
-from metalloy.settings.pool import PoolSettings, SummarySettings
+from metalloy.settings.pool import FILTER, PoolSettings, SummarySettings
 from metalloy.settings.report import ReportSettings
 from metalloy.settings.workflow import RunSettings
 from metalloy.workflow.document import Document, Place
@@ -109,6 +109,17 @@ def _as_assignments(given: Any) -> Any:
     return given
 
 
+def _whole_filters(pieces: tuple[str, ...]) -> tuple[str, ...]:
+    """The commas of `TYPE in a,b` have been taken for those of a list."""
+    whole: list[str] = []
+    for piece in pieces:
+        if whole and " in " in whole[-1].lower() and not FILTER.fullmatch(piece):
+            whole[-1] += f",{piece}"
+        else:
+            whole.append(piece)
+    return tuple(whole)
+
+
 def _beside_config(path: Path, info: pydantic.ValidationInfo) -> Path:
     return Path(info.context or "") / path.expanduser()
 
@@ -127,6 +138,9 @@ POOLING_KEYS = {
             BeforeValidator(_as_assignments, json_schema_input_type=dict[str, str | None] | _Names),
         ],
         "The headers of the summary file by their role, such as {beta: EFFECT}.",
+    ),
+    "filters": _keys(SummarySettings)["filters"]._replace(
+        hint=Annotated[_lenient(_Names), AfterValidator(_whole_filters)]
     ),
     "accept": Key(bool | _Names, "The checks whose errors are to be warnings, or true for all."),
 }
@@ -190,7 +204,7 @@ _EXPECTED: dict[str, Callable[[ErrorDetails], str]] = {
     "literal": lambda error: f"one of {error['ctx']['expected']}",
     "bool": lambda _: "true or false",
     "int": lambda _: "a whole number, without separators",
-    "float": lambda _: "a number, with a point for decimals",
+    "float": lambda _: "a number, with a point for decimals and no thousands separator",
     "tuple": lambda _: "a list, such as [a, b]",
     "dict": lambda _: "`key: value` pairs, indented on the lines below",
     "path": lambda _: "the path of a file",
