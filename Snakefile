@@ -18,6 +18,10 @@ onstart:
     wiring.begin()
 
 
+onsuccess:
+    wiring.end()
+
+
 include: "workflow/rules/common.smk"
 include: "workflow/rules/cohorts.smk"
 include: "workflow/rules/pool.smk"

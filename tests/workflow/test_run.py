@@ -1,6 +1,7 @@
 """Whole runs, through Snakemake."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -83,13 +84,36 @@ def test_bare_snakemake_fits_a_missing_cohort_and_refits_no_other(finished, tmp_
     assert np.nanmax(distance.abs()) < 1e-4
 
 
+def with_a_warning(config):
+    """As the pooling job would log it, beside the log of a job from an earlier config."""
+    logs = config.parent / "results/logs/pool"
+    with next(logs.iterdir()).open("a") as log:
+        log.write("Warning: ./x: the file mixes strands.\n")
+    (logs / "disease-0123.log").write_text("Warning: mended since.\n")
+    return config
+
+
+def test_a_run_repeats_the_warnings_of_its_jobs(finished, tmp_path):
+    printed = workflow.succeed("run", with_a_warning(copy_study(finished, tmp_path))).stderr
+    assert re.search("^Warning: The pooling of .*: x: the file mixes strands", printed, re.M)
+    assert "mended since" not in printed
+
+
+def test_a_misspelt_check_is_refused_before_any_job(study):
+    biobank = workflow.CONFIG["cohorts"]["bio bank"] | {"accept": ["scal"]}
+    with pytest.raises(InputError, match=r"accept\): there is no check scal"):
+        metalloy.dry_run(write_config(study.parent, cohorts={"bio bank": biobank}))
+
+
 def test_bare_snakemake_needs_only_the_config(finished, tmp_path):
-    command = [sys.executable, "-m", "snakemake", "--configfile", copy_study(finished, tmp_path)]
+    config = with_a_warning(copy_study(finished, tmp_path))
+    command = [sys.executable, "-m", "snakemake", "--configfile", config]
     command += ["--snakefile", workflow.CHECKOUT / "Snakefile"]
     environment = os.environ | workflow.NO_SLURM
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert f"Provided cores: {available_threads()}" in done.stderr
+    assert "the file mixes strands" in done.stderr
 
 
 def test_a_finished_run_does_nothing_again(finished, tmp_path):

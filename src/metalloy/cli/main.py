@@ -50,6 +50,13 @@ def cli() -> None:
     """Genome-wide association meta-analysis."""
 
 
+class _Lines(logging.Formatter):
+    """Marks warnings, for readers and for the workflow, which finds them in its jobs' logs."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return "Warning: " * (record.levelno == logging.WARNING) + super().format(record)
+
+
 def main() -> None:
     # Steps run their own threads, and BLAS threads inside them would compete for the same cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -57,6 +64,8 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     log = logging.getLogger("metalloy")
-    log.addHandler(logging.StreamHandler(sys.stderr))
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Lines())
+    log.addHandler(handler)
     log.setLevel(logging.INFO)
     cli(prog_name="metalloy")

@@ -107,4 +107,6 @@ def _failure(outdir: Path, plan: Plan, failed_logs: list[str], last_lines: list[
             cause = f"{text.splitlines()[-1] if 'Traceback' in text else killed}. See {path}."
         return InputError(f"{plan.jobs[key].label} failed in {outdir}: {cause}\n{_RESUME}")
     folder.require_writable(outdir / WORK)
-    return InputError("\n".join([*last_lines, f"Snakemake stopped for this reason. {_RESUME}"]))
+    return InputError(
+        "\n".join([*last_lines, f"Snakemake stopped for the reason above. {_RESUME}"])
+    )

@@ -14,6 +14,7 @@ from metalloy.workflow.config import load_config
 from metalloy.workflow.estimate import Estimate
 from metalloy.workflow.inputs import check_inputs
 from metalloy.workflow.launch import launch
+from metalloy.workflow.logs import repeat_warnings
 from metalloy.workflow.planning import Planner
 from metalloy.workflow.session import session
 
@@ -55,6 +56,7 @@ def run(
             launch(checked.outdir, plan, arguments, environment, verbose=bool(snakemake_args))
         # Snakemake's own arguments may have asked for a part only.
         if not (snakemake_args and plan.pending(checked.outdir)):
+            repeat_warnings(checked.outdir, plan)
             verdict(checked.outdir / path for path in plan.diagnostics)
     return checked.outdir
 

@@ -16,6 +16,7 @@ from metalloy.settings import available_threads
 from metalloy.workflow import folder
 from metalloy.workflow.cluster import require_plain_paths
 from metalloy.workflow.jobs import Job, Plan
+from metalloy.workflow.logs import repeat_warnings
 
 # Snakemake would give BLAS a job's threads, and polars would take the machine's.
 METALLOY = "OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS={threads} {params.python:q} -P -m metalloy"
@@ -42,7 +43,8 @@ class Wiring:
                 "--software-deployment-method, --use-conda and --use-apptainer."
             )
         # `metalloy run` has checked, locked and planned, and starts Snakemake in the outdir.
-        if config and not config.get("planned"):
+        self._planned = config.get("planned")
+        if config and not self._planned:
             try:
                 self._plan_from_configfile()
             except InputError as error:
@@ -80,6 +82,10 @@ class Wiring:
             except InputError as error:
                 raise WorkflowError(str(error)) from None
         folder.begin(self.outdir)
+
+    def end(self) -> None:
+        if not self._planned:
+            repeat_warnings(self.outdir, self.plan)
 
     def receipts(self, wildcards: Any) -> list[str]:
         if not self.plan.jobs:
