@@ -25,8 +25,6 @@ from scripts.benchmarks.harness import (
 
 TARGET = 2
 TRAITS = {"logistic": "disease", "linear": "quantitative"}
-# Linear fits are so much quicker that start-up would decide a comparison of the same size.
-LINEAR_VARIANTS_FACTOR = 4
 
 
 def with_strong_signals(study: Study) -> Study:
@@ -42,29 +40,31 @@ def with_strong_signals(study: Study) -> Study:
 
 
 class Case(NamedTuple):
+    # For each of TRAITS, so many that start-up does not decide the comparison.
+    variants: tuple[int, int]
     samples: int = 20_000
-    variants: int = 20_000
     covariates: int = 12
     settings: dict[str, Any] = {}  # noqa: RUF012
     change: Callable[[Study], Study] = lambda study: study
 
 
+_RARE = {"frequencies": (1e-4, 1e-3), "case_fraction": 0.05}
 CASES = {
-    "500 samples": Case(500, 500_000),
-    "500,000 samples": Case(500_000, 500, settings={"case_fraction": 0.1}),
-    "no covariates": Case(variants=50_000, covariates=0),
-    "40 covariates": Case(variants=8_000, covariates=40),
-    "rare": Case(variants=8_000, settings={"frequencies": (1e-4, 1e-3), "case_fraction": 0.05}),
-    "10% missing": Case(variants=12_000, settings={"missing": 0.1}),
-    "dosages": Case(variants=12_000, change=imputed),
-    "strong signals": Case(variants=12_000, change=with_strong_signals),
+    "500 samples": Case((1_000_000, 4_000_000), 500),
+    "500,000 samples": Case((1_000, 8_000), 500_000, settings={"case_fraction": 0.1}),
+    "no covariates": Case((250_000, 400_000), covariates=0),
+    "40 covariates": Case((10_000, 100_000), covariates=40),
+    "rare": Case((20_000, 800_000), settings=_RARE),
+    "10% missing": Case((25_000, 40_000), settings={"missing": 0.1}),
+    "dosages": Case((25_000, 120_000), change=imputed),
+    "strong signals": Case((40_000, 120_000), change=with_strong_signals),
 }
 
 
 def against_plink(folder: Path, name: str, model: str, scale: float, newest: Path | None) -> None:
-    samples, variants, covariates, settings, change = CASES[name]
-    variants *= scale * (LINEAR_VARIANTS_FACTOR if model == "linear" else 1)
-    study = change(simulate(folder, samples, int(variants), covariates, seed=7, **settings))
+    sizes, samples, covariates, settings, change = CASES[name]
+    variants = int(scale * sizes[list(TRAITS).index(model)])
+    study = change(simulate(folder, samples, variants, covariates, seed=7, **settings))
     trait = TRAITS[model]
     ours = study.assoc(folder / "ours.tsv.gz", "--trait", trait, "--model", model)
     peers = {"Debian's": measure([*study.plink2(folder / "peer", trait), "--mac", 5])}
@@ -72,7 +72,9 @@ def against_plink(folder: Path, name: str, model: str, scale: float, newest: Pat
         _, *arguments = study.plink2(folder / "peer", trait, "single-prec-cc")
         peers["newest"] = measure([newest, *arguments, "--mac", 5])
     fastest = min(peers, key=peers.__getitem__)
-    compare(f"{model}, {name}, {fastest} PLINK 2", ours, peers[fastest], TARGET)
+    compare(f"{model}, {name}, {fastest} PLINK 2", ours, peers.pop(fastest), TARGET)
+    for other, usage in peers.items():
+        print(f"  {other} PLINK 2: {usage}")
 
 
 def interfaces(folder: Path, scale: float) -> None:
