@@ -153,9 +153,11 @@ def _parse(column: Column) -> pl.Series:
 def _checked_numbers(column: Column, parsed: pl.Series, advice: str) -> Floats:
     if parsed.null_count() > column.text.null_count():
         strays = parsed.is_null() & column.text.is_not_null()
-        raise column.error(
-            f"{strays.sum()} cells are not plain numbers: {column.examples(strays)}. {advice}"
+        count = strays.sum()
+        found = (
+            f"{count} cells are not plain numbers" if count > 1 else "a cell is not a plain number"
         )
+        raise column.error(f"{found}: {column.examples(strays)}. {advice}")
     return parsed.to_numpy(writable=True)
 
 
