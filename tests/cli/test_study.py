@@ -60,3 +60,9 @@ def test_bad_input_gives_one_message_and_no_output(inputs, tmp_path):
     assert "--trait" in run("assoc", *inputs, "--out", out, code=1)
     assert "--phenotypes" in run("assoc", *inputs[:2], *MODEL, "--out", out, code=2)
     assert not list(tmp_path.glob("*out*"))
+
+
+def test_a_cohort_named_like_a_formula_stays_text_in_the_counts(inputs, tmp_path):
+    simulate().phenotypes.assign(site="=1+1").to_csv(inputs[3], index=False)
+    run("split", *inputs, "--cohort-column", "site", "--out", tmp_path / "split")
+    assert read(tmp_path / "split/cohorts.tsv").cohort.tolist() == ["'=1+1"]

@@ -4,8 +4,8 @@ import csv
 
 import polars as pl
 
+from metalloy.formats.sheets import write_sheet
 from metalloy.report.findings import Finding, read_findings
-from metalloy.report.results import write_sheet
 
 FORMULAS = ["=1+1", " =1+1", "\t=A1", "+SUM(A1)", "-c;{x}", "@x", '=HYPERLINK("a")\t=b\n=c']
 PLAIN = ["'t Hart", 'a "b"', "x\t=1", "x\r=1", "Zürich", "007", "NA", "-"]

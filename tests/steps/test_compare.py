@@ -115,6 +115,6 @@ def test_wrong_inputs_are_refused_and_leave_nothing(results, tmp_path):
         metalloy.compare(joint, meta, tmp_path / "out.tsv.gz")
     with pytest.raises(metalloy.InputError, match="no variant in common"):
         metalloy.compare(meta[:5], joint[5:9], tmp_path / "out.tsv.gz")
-    with pytest.raises(metalloy.InputError, match="one of the inputs"):
+    with pytest.raises(metalloy.InputError, match="is also an input"):
         metalloy.compare(meta, tmp_path / "out.tsv.gz", tmp_path / "out.tsv.gz")
     assert not list(tmp_path.iterdir())

@@ -115,6 +115,7 @@ def test_a_filter_keeps_its_list(load, written):
         (CLEAN + "min_mac: 3", "line 8 (min_mac): line 6 has this key too"),
         (CLEAN + "MIN_MAC: 3", "it repeats `min_mac`"),
         (CLEAN + "min_maf: 0,01", "it holds '0,01'. Give a number, with a point"),
+        (CLEAN + "cohorts: {a: {n: 450.000}}", "'450.000'. Give a whole number, since a point"),
         (CLEAN + "min_maf: 5", "line 8 (min_maf): `min_maf` is 5"),
         (CLEAN.replace("true", "maybe"), "line 7 (joint): it holds 'maybe'. Give true or false"),
         (CLEAN.replace("logistic", "probit"), "Give one of 'logistic', 'linear' or 'cox'"),

@@ -177,3 +177,9 @@ def test_large_inputs_get_chunks_threads_and_more_on_a_retry(study, monkeypatch)
     assert fit.cost.memory_mb < wiring.memory_mb(job, 1) < wiring.memory_mb(job, 2)
     assert fit.cost.cpu_seconds / 4 / 60 < wiring.minutes(job, 4, 1) < wiring.minutes(job, 4, 2)
     assert not wiring.is_tiny("pool") and wiring.is_tiny("self_check")
+
+
+def test_a_group_for_only_some_cohorts_is_refused_before_any_fit(study):
+    config = configure(study, cohorts={"bio bank": BIOBANK | {"group": "EUR"}})
+    with pytest.raises(metalloy.InputError, match="Some cohorts are in a group"):
+        metalloy.dry_run(config)

@@ -5,14 +5,14 @@ from typing import Any
 
 import polars as pl
 
+from metalloy.formats.variant_columns import IDENTITY
 from metalloy.models.tails import normal_neg_log10_p
 from metalloy.report import vector_comparison as vectors
 
-VARIANT = ("chromosome", "base_pair_location", "effect_allele", "other_allele")
 # Variants without a position are told apart by their ID.
-_KEY = (*VARIANT, "unplaced_id")
+_KEY = (*IDENTITY, "unplaced_id")
 _COMPARED = ("beta", "standard_error", "p_value", "neg_log_10_p_value", "n")
-_SHARED = (*VARIANT, "marker", "effect_allele_frequency", *_COMPARED)
+_SHARED = (*IDENTITY, "marker", "effect_allele_frequency", *_COMPARED)
 META_COLUMNS = (*_SHARED, "ivw_beta", "ivw_standard_error", "score_p_value")
 JOINT_COLUMNS = (*_SHARED, "status")
 
@@ -43,7 +43,7 @@ def side_by_side(meta: pl.DataFrame, joint: pl.DataFrame) -> pl.DataFrame:
     minor = pl.min_horizontal(frequency, 1 - frequency)
     ivw_z = (both["ivw_beta"] / both["ivw_standard_error"]).to_numpy()
     return both.select(
-        *VARIANT,
+        *IDENTITY,
         pl.coalesce("meta_marker", "joint_marker").alias("marker"),
         frequency.alias("effect_allele_frequency"),
         (2 * minor * pl.coalesce("joint_n", "meta_n")).round(2).alias("mac"),
@@ -81,7 +81,7 @@ def summarise(table: pl.LazyFrame, threshold: float) -> dict[str, Any]:
     )
     lone_hits = (
         table.filter(_is_hit("meta", threshold) != _is_hit("joint", threshold))
-        .select(*VARIANT, "marker", meta, joint)
+        .select(*IDENTITY, "marker", meta, joint)
         .sort(pl.max_horizontal(meta, joint), descending=True, maintain_order=True)
         .head(_LISTED_HITS)
     )
@@ -184,7 +184,7 @@ def _absent(table: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
 
 def _prefixed(table: pl.DataFrame, side: str) -> pl.DataFrame:
     names = (*_SHARED, *_vector_columns(table))
-    return table.rename({name: f"{side}_{name}" for name in names if name not in VARIANT})
+    return table.rename({name: f"{side}_{name}" for name in names if name not in IDENTITY})
 
 
 def _vector_columns(table: pl.DataFrame) -> list[str]:

@@ -10,8 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from metalloy.formats.chromosomes import sort_by_position
+from metalloy.formats.variant_columns import VARIANT_COLUMNS
 
-VARIANT = ("chromosome", "base_pair_location", "effect_allele", "other_allele", "marker")
 # The |z| of p = 1e-5.
 STRONG_Z = 4.4
 COMMON_MAF = 0.05
@@ -64,11 +64,13 @@ class CohortResults:
     """Cohorts' results at `variants`. `results[column]` is (variants, cohorts), NaN if absent."""
 
     def __init__(self, rows: pl.LazyFrame, cohorts: Sequence[str], variants: pl.DataFrame) -> None:
-        self.variants = variants.select(VARIANT)
+        self.variants = variants.select(VARIANT_COLUMNS)
         self._rows = (
-            rows.join(self.variants.lazy().with_row_index("row"), on=VARIANT, nulls_equal=True)
+            rows.join(
+                self.variants.lazy().with_row_index("row"), on=VARIANT_COLUMNS, nulls_equal=True
+            )
             .with_columns(pl.col("cohort").cast(pl.Enum(cohorts)).to_physical())
-            .drop(VARIANT)
+            .drop(VARIANT_COLUMNS)
             .collect(engine="streaming")
         )
         self._cells = (self._rows["row"].to_numpy(), self._rows["cohort"].to_numpy())
@@ -161,14 +163,14 @@ def _variants(rows: pl.LazyFrame) -> pl.DataFrame:
     z = pl.col("z").cast(pl.Float64).fill_nan(None)
     # A reversed cohort would otherwise cancel the very signals that show it.
     but_one = pl.max_horizontal(z.sum() - z.min(), z.max() - z.sum())
-    variants = rows.group_by(VARIANT).agg(
+    variants = rows.group_by(VARIANT_COLUMNS).agg(
         pl.col("sampled").any(),
         strength=(z**2).sum() - z.count(),
         strong=(z.abs().max() >= STRONG_Z)
         | (z.sum().abs() >= STRONG_Z * z.count().sqrt())
         | (but_one > STRONG_Z * (z.count().cast(pl.Float64) - 1).sqrt()),
     )
-    return sort_by_position(variants.collect(engine="streaming"), *VARIANT[2:])
+    return sort_by_position(variants.collect(engine="streaming"), *VARIANT_COLUMNS[2:])
 
 
 def _strongest(variants: pl.DataFrame) -> pl.DataFrame:

@@ -1,19 +1,17 @@
 """What a check found about a cohort, and the file that holds the findings."""
 
 import csv
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from metalloy.errors import InputError
+from metalloy.formats.sheets import unescaped
 
 Severity = Literal["ok", "warning", "error"]
 SEVERITIES: tuple[Severity, ...] = ("ok", "warning", "error")
 COLUMNS = ("cohort", "check", "severity", "message")
-# The start of a cell that a spreadsheet would run.
-FORMULA = r"\s*[=+@-]."
 
 
 @dataclass(frozen=True)
@@ -49,11 +47,7 @@ def read_findings(path: Path) -> list[Finding]:
         len(row) != len(COLUMNS) or row[2] not in SEVERITIES for row in rows[1:]
     ):
         raise InputError(f"{path}: not a table of findings. Give the diagnostics.tsv of a report.")
-    return [Finding(*map(_unescaped, row)) for row in rows[1:]]  # type: ignore[arg-type]
-
-
-def _unescaped(cell: str) -> str:
-    return cell[1:] if re.match(f"'{FORMULA}", cell) else cell
+    return [Finding(*map(unescaped, row)) for row in rows[1:]]  # type: ignore[arg-type]
 
 
 def describe(findings: Sequence[Finding]) -> list[str]:

@@ -9,11 +9,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from metalloy.formats.chromosomes import sort_by_position
-from metalloy.report.evidence import VARIANT
+from metalloy.formats.variant_columns import VARIANT_COLUMNS
 
 ADDITIVE_TEST = "neg_log_10_p_value"
 COLUMNS = (
-    *VARIANT,
+    *VARIANT_COLUMNS,
     "beta",
     "standard_error",
     "effect_allele_frequency",

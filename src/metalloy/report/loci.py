@@ -9,10 +9,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from metalloy.formats.p_values import p_value_text
+from metalloy.formats.variant_columns import VARIANT_COLUMNS
 from metalloy.pooling.columns import Method
 from metalloy.pooling.estimates import Estimates
 from metalloy.pooling.fixed import standardised
-from metalloy.report.evidence import VARIANT, CohortResults, Matrix, region_number
+from metalloy.report.evidence import CohortResults, Matrix, region_number
 from metalloy.report.figures import visible
 from metalloy.report.findings import counted
 from metalloy.report.genome import ADDITIVE_TEST, Genome
@@ -108,7 +109,7 @@ def leads_of(hits: pl.DataFrame, gap: int, test: str = ADDITIVE_TEST) -> pl.Data
         .unique("locus", keep="first", maintain_order=True)
     )
     first = [
-        *VARIANT,
+        *VARIANT_COLUMNS,
         "start",
         "end",
         "n_hits",

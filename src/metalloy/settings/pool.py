@@ -3,6 +3,8 @@
 import math
 import operator
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -183,3 +185,18 @@ class Summary:
         object.__setattr__(self, "sources", tuple(sources))
         if not self.sources:
             raise InputError(f"The cohort {self.name} has no summary file.")
+
+
+def subgroups(cohorts: Sequence[Summary]) -> dict[str, list[int]]:
+    """By group, the places of its members among the cohorts that are not excluded."""
+    cohorts = [cohort for cohort in cohorts if not cohort.settings.exclude]
+    groups = defaultdict(list)
+    for k, cohort in enumerate(cohorts):
+        if cohort.settings.group:
+            groups[cohort.settings.group].append(k)
+    if groups and (outside := [c.name for c in cohorts if not c.settings.group]):
+        raise InputError(
+            f"Some cohorts are in a group, but not {', '.join(outside)}. "
+            "Give each one a group, with --group COHORT=NAME (`group`)."
+        )
+    return dict(groups)

@@ -1,7 +1,6 @@
 """Set the meta-analysis beside the joint fit."""
 
 import logging
-import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +9,10 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from metalloy.errors import InputError
+from metalloy.formats.atomic import refuse_overwriting
 from metalloy.formats.chromosomes import normal_chromosome, sort_by_position
+from metalloy.formats.results import companion, header_of, reading, scan_result
+from metalloy.formats.sheets import write_sheet
 from metalloy.formats.summaries.rows import NO_MARKER
 from metalloy.formats.tables import TableWriter
 from metalloy.report.comparison import (
@@ -21,7 +23,6 @@ from metalloy.report.comparison import (
     summarise,
 )
 from metalloy.report.comparison_plots import plot_comparison
-from metalloy.report.results import companion, header_of, reading, scan_result, write_sheet
 from metalloy.report.vector_comparison import common_columns
 from metalloy.settings import available_threads
 from metalloy.settings.report import HitSettings
@@ -45,8 +46,7 @@ def compare(
     `meta` and `joint` are the results of `pool` and `joint`, as files or data frames.
     """
     out, settings = Path(out), HitSettings(significance)
-    if any(isinstance(given, str | os.PathLike) and _same(given, out) for given in (meta, joint)):
-        raise InputError(f"{out}: this is one of the inputs. Give another name for the output.")
+    refuse_overwriting([out], [meta, joint])
     with (
         TableWriter(out, threads or available_threads()) as writer,
         tempfile.TemporaryDirectory(prefix=".partial-", dir=out.parent) as scratch,
@@ -80,10 +80,6 @@ def compare(
         writer.sidecar.update(settings={"significance": significance}, summary=summary)
     log.info(describe(summary))
     return summary
-
-
-def _same(given: str | os.PathLike, out: Path) -> bool:
-    return Path(given).resolve() == out.resolve()
 
 
 def _stored(given: Any, columns: Sequence[str], step: str, path: Path) -> pl.LazyFrame:

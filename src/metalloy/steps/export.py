@@ -14,11 +14,11 @@ from metalloy.formats.atomic import refuse_overwriting
 from metalloy.formats.chromosomes import chromosome_rank, normal_chromosome, sort_by_position
 from metalloy.formats.exports.layouts import IDENTIFIER, LAYOUTS, Layout
 from metalloy.formats.exports.ssf_metadata import metadata_path, write_metadata
+from metalloy.formats.results import header_of, reading, scan_result
 from metalloy.formats.tables import TableWriter
 from metalloy.formats.variant_columns import VARIANT_COLUMNS
 from metalloy.formats.vector_terms import Terms
 from metalloy.models.tails import normal_neg_log10_p, z_from_neg_log10_p
-from metalloy.report.results import header_of, reading, scan_result
 from metalloy.settings import available_threads
 from metalloy.settings.export import ExportSettings
 from metalloy.settings.keywords import with_keywords

@@ -4,7 +4,7 @@ import dataclasses
 import logging
 import os
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from itertools import chain
@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from metalloy.errors import InputError
 from metalloy.formats.atomic import atomic_path, refuse_overwriting
 from metalloy.formats.patterns import expand_pattern
 from metalloy.formats.summaries.loci import Chromosomes
@@ -27,7 +26,7 @@ from metalloy.pooling.columns import Method
 from metalloy.pooling.inflation import lambda_of_p_values
 from metalloy.settings import available_threads
 from metalloy.settings.keywords import with_keywords
-from metalloy.settings.pool import PoolSettings, Summary
+from metalloy.settings.pool import PoolSettings, Summary, subgroups
 from metalloy.steps.alignment import AlignedStudy, aligned
 from metalloy.steps.alignment.reading import open_tables
 from metalloy.steps.left_out import list_counts
@@ -56,7 +55,7 @@ def pool(
     out, threads = Path(out), threads or available_threads()
     settings = with_keywords(PoolSettings, options, settings)
     cohorts = _as_summaries(summaries)
-    groups = _groups([cohort for cohort in cohorts if not cohort.settings.exclude])
+    groups = subgroups(cohorts)
     _protect_inputs(cohorts, settings, out)
     # Outputs are opened first, so that an unwritable folder is reported before the work.
     with ExitStack() as stack:
@@ -126,19 +125,6 @@ def _as_summaries(given: Any) -> list[Summary]:
         else Summary(next(names) if isinstance(item, str | os.PathLike) else f"cohort{k}", (item,))
         for k, item in enumerate(items, start=1)
     ]
-
-
-def _groups(cohorts: Sequence[Summary]) -> dict[str, list[int]]:
-    groups = defaultdict(list)
-    for k, cohort in enumerate(cohorts):
-        if cohort.settings.group:
-            groups[cohort.settings.group].append(k)
-    if groups and (outside := [c.name for c in cohorts if not c.settings.group]):
-        raise InputError(
-            f"Some cohorts are in a group, but not {', '.join(outside)}. "
-            "Give each one a group, with --group COHORT=NAME (`group`)."
-        )
-    return dict(groups)
 
 
 def _protect_inputs(cohorts: Sequence[Summary], settings: PoolSettings, out: Path) -> None:

@@ -11,6 +11,8 @@ import polars as pl
 
 from metalloy.errors import InputError
 from metalloy.formats.atomic import atomic_path
+from metalloy.formats.results import companion, header_of, reading, scan_result
+from metalloy.formats.sheets import write_sheet
 from metalloy.formats.tables import read_sidecar, sidecar_path
 from metalloy.formats.vector_terms import TESTS
 from metalloy.report import findings as finding
@@ -24,7 +26,6 @@ from metalloy.report.locus_plots import plot_locus
 from metalloy.report.methods import methods_paragraph
 from metalloy.report.page import render_page
 from metalloy.report.pooled import Pooled, open_pooled
-from metalloy.report.results import companion, header_of, reading, scan_result, write_sheet
 from metalloy.report.vector_loci import VectorLoci, all_loci, find_vector_loci, vector_columns
 from metalloy.settings.keywords import with_keywords
 from metalloy.settings.report import ReportSettings

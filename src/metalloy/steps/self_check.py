@@ -10,11 +10,11 @@ import polars as pl
 import pysam
 
 from metalloy.errors import InputError
+from metalloy.formats.results import reading, scan_result
 from metalloy.formats.tables import scan_table, write_table
 from metalloy.formats.variant_columns import PLACE, VARIANT_COLUMNS
 from metalloy.report.pooled import open_pooled
 from metalloy.report.refit import Samples, refit
-from metalloy.report.results import reading, scan_result
 from metalloy.steps.analysis import Analysis
 from metalloy.steps.lookup import read_variants
 

@@ -11,6 +11,7 @@ from metalloy.formats import genotypes as genotype_files
 from metalloy.formats.atomic import atomic_path, refuse_overwriting
 from metalloy.formats.genotypes.paths import Location
 from metalloy.formats.phenotypes.table import Phenotypes
+from metalloy.formats.sheets import write_sheet
 from metalloy.models.base import Indices
 from metalloy.settings import available_threads
 from metalloy.settings.analysis import Cohort
@@ -57,8 +58,9 @@ def split(
         genotype_files.write_genotypes(source.data, samples, threads or available_threads())
     cells = _cells(table)
     for roster, path in zip(filled, tables, strict=True):
-        _write(cells[roster.rows], path)
-    _write(_counts(members), counts)
+        with atomic_path(path) as temporary:
+            cells[roster.rows].write_csv(temporary, separator="\t", null_value="NA")
+    write_sheet(_counts(members), counts)
     for roster in members:
         level = logging.INFO if roster.name in folders else logging.WARNING
         log.log(level, "%s: %d samples.", roster.name, len(roster.samples))
@@ -74,8 +76,3 @@ def _cells(table: Phenotypes) -> pl.DataFrame:
 def _counts(members: list[Roster]) -> pl.DataFrame:
     rows = [{"cohort": each.name, "samples": len(each.samples)} | each.left_out for each in members]
     return pl.DataFrame(rows, infer_schema_length=None).fill_null(0)
-
-
-def _write(frame: pl.DataFrame, path: Path) -> None:
-    with atomic_path(path) as temporary:
-        frame.write_csv(temporary, separator="\t", null_value="NA")

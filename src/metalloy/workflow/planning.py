@@ -8,7 +8,7 @@ from typing import Any
 from metalloy.formats.patterns import expand_pattern
 from metalloy.formats.summaries.paths import audit_path, estimates_path
 from metalloy.formats.tables import index_path, sidecar_path
-from metalloy.settings.pool import Summary
+from metalloy.settings.pool import Summary, subgroups
 from metalloy.settings.report import HitSettings
 from metalloy.steps.analysis import Analysis
 from metalloy.workflow import costs
@@ -126,6 +126,7 @@ class Planner:
             Summary(cohort, files, self._config.contribution(cohort, trait).settings)
             for cohort, files in sources.items()
         ]
+        subgroups(summaries)  # Checks them before any fit.
         settings = self._config.pool
         key = job_key(trait, name, facts, [each.settings for each in summaries], _facts(settings))
         stored, out = f"{INPUTS}/{key}.json", result_path(trait, f"{name}.tsv.gz")

@@ -120,6 +120,12 @@ def _whole_filters(pieces: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(whole)
 
 
+def _unambiguous_count(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", value):
+        raise PydanticCustomError("count", "a whole number, since a point may separate thousands")
+    return value
+
+
 def _beside_config(path: Path, info: pydantic.ValidationInfo) -> Path:
     return Path(info.context or "") / path.expanduser()
 
@@ -141,6 +147,9 @@ POOLING_KEYS = {
     ),
     "filters": _keys(SummarySettings)["filters"]._replace(
         hint=Annotated[_lenient(_Names), AfterValidator(_whole_filters)]
+    ),
+    "n": _keys(SummarySettings)["n"]._replace(
+        hint=Annotated[float, BeforeValidator(_unambiguous_count)]
     ),
     "accept": Key(bool | _Names, "The checks whose errors are to be warnings, or true for all."),
 }

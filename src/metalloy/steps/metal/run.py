@@ -55,7 +55,9 @@ def _check_paths(analyses: Sequence[Analysis], script: Path) -> None:
                     if not path.is_file():
                         beside = (script.parent / path).is_file()
                         fix = (
-                            f"Run the script from {script.parent}." if beside else "Check the path."
+                            f"Run the script from {script.parent.resolve()}."
+                            if beside
+                            else "Check the path."
                         )
                         raise InputError(f"{given.place}: there is no file {path}. {fix}")
         out = analysis.out.resolve()

@@ -11,10 +11,10 @@ import polars as pl
 
 from metalloy.errors import InputError
 from metalloy.formats.chromosomes import sort_by_position
+from metalloy.formats.results import header_of, reading, scan_result
 from metalloy.formats.variant_columns import VARIANT_COLUMNS
 from metalloy.formats.vector_terms import TESTS
 from metalloy.pooling.align import align
-from metalloy.report.results import header_of, reading, scan_result
 from metalloy.settings.mixed import MixedSettings
 from metalloy.steps.analysis import Analysis, by_source
 from metalloy.steps.selection import is_named, read_wanted_variants

@@ -1,4 +1,4 @@
-"""Opening the tables that earlier steps wrote, and writing the small ones for people."""
+"""Opening the tables that earlier steps wrote."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -9,9 +9,7 @@ from typing import Any
 import polars as pl
 
 from metalloy.errors import InputError
-from metalloy.formats.atomic import atomic_path
 from metalloy.formats.tables import scan_table
-from metalloy.report.findings import FORMULA
 
 _TEXT = (
     "cohort",
@@ -59,13 +57,6 @@ def reading(given: Any) -> Iterator[None]:
         raise InputError(
             f"{_name(given)}: cannot be read ({cause}). Copy it, or write it, again."
         ) from error
-
-
-def write_sheet(table: pl.DataFrame, path: Path) -> None:
-    """A table for people. An apostrophe keeps a spreadsheet from running a user's text."""
-    text = pl.col(pl.String).exclude("direction").str.replace(f"^{FORMULA}", "'$0")
-    with atomic_path(path) as temporary:
-        table.with_columns(text).write_csv(temporary, separator="\t", null_value="NA")
 
 
 def companion(table: Path, suffix: str) -> Path:
