@@ -40,8 +40,10 @@ def _run(argv: Command) -> Usage:
     with tempfile.TemporaryFile("w+") as log, tempfile.NamedTemporaryFile("r") as peak:
         # GNU time starts small; a child of this process would inherit its peak memory.
         timed = ["time", "--format=%M", f"--output={peak.name}", *map(str, argv)]
+        # OpenBLAS's threads would compete with PLINK's own, and make it several times slower.
+        for_peer = {} if argv[0] == sys.executable else {"OPENBLAS_NUM_THREADS": "1"}
         started = time.perf_counter()
-        process = subprocess.Popen(timed, stdout=log, stderr=log)
+        process = subprocess.Popen(timed, stdout=log, stderr=log, env=os.environ | for_peer)
         _, status, used = os.wait4(process.pid, 0)
         wall = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -98,6 +100,10 @@ class Study(NamedTuple):
             "--out",
             out,
         ]
+
+    def newest_plink2(self, program: Path, out: Path, trait: str) -> list[object]:
+        """The same by a later release, in the single precision that is no longer its default."""
+        return [program, *self.plink2(out, trait, "single-prec-cc")[1:]]
 
 
 def simulate(

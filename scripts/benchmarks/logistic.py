@@ -1,6 +1,6 @@
 """Logistic `metalloy assoc` beside `plink2 --glm`, with thread scaling, memory and the joint fit.
 
-python -m scripts.benchmarks.logistic FOLDER [--scale 0.1] [CASE...]
+python -m scripts.benchmarks.logistic FOLDER [--newest PROGRAM] [--scale 0.1] [CASE...]
 """
 
 import argparse
@@ -16,11 +16,14 @@ CASES = {
 }
 
 
-def against_plink(folder: Path, name: str, scale: float) -> None:
+def against_plink(folder: Path, name: str, scale: float, newest: Path | None) -> None:
     samples, variants, covariates, settings, target = CASES[name]
     study = simulate(folder, samples, int(variants * scale), covariates, **settings)
     ours = study.assoc(folder / "ours.tsv.gz", "--trait", "disease")
     compare(name, ours, study.plink2(folder / "peer", "disease"), target)
+    if newest:
+        peer = study.newest_plink2(newest, folder / "peer", "disease")
+        compare(f"{name}, newest PLINK 2", ours, peer, 10)
 
 
 def pgen(folder: Path, scale: float) -> None:
@@ -59,10 +62,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("cases", nargs="*", default=[*CASES, *OTHERS])
+    parser.add_argument("--newest", type=Path, help="a newer plink2, to run with single-prec-cc")
     parser.add_argument("--scale", type=float, default=1)
     arguments = parser.parse_intermixed_args()
     for case in arguments.cases:
         if case in CASES:
-            against_plink(arguments.folder, case, arguments.scale)
+            against_plink(arguments.folder, case, arguments.scale, arguments.newest)
         else:
             OTHERS[case](arguments.folder, arguments.scale)

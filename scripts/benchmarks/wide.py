@@ -69,8 +69,9 @@ def against_plink(folder: Path, name: str, model: str, scale: float, newest: Pat
     ours = study.assoc(folder / "ours.tsv.gz", "--trait", trait, "--model", model)
     peers = {"Debian's": measure([*study.plink2(folder / "peer", trait), "--mac", 5])}
     if newest:
-        _, *arguments = study.plink2(folder / "peer", trait, "single-prec-cc")
-        peers["newest"] = measure([newest, *arguments, "--mac", 5])
+        peers["newest"] = measure(
+            [*study.newest_plink2(newest, folder / "peer", trait), "--mac", 5]
+        )
     fastest = min(peers, key=peers.__getitem__)
     compare(f"{model}, {name}, {fastest} PLINK 2", ours, peers.pop(fastest), TARGET)
     for other, usage in peers.items():
