@@ -148,6 +148,21 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for the cache line of `array[index]`, which may lie past the array's end."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = builder.bitcast(_pointer(context, builder, signature, values), cgutils.voidptr_t)
+        for_reading, second_level, as_data = map(ir.IntType(32), (0, 2, 1))
+        arguments = pointer, for_reading, second_level, as_data
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, arguments)
+
+    return types.void(array, index), lower
+
+
+@intrinsic
 def spread(_: Any, number: Any) -> Any:
     """`number` in every float32 lane."""
     return _SINGLES(number), _lanewise(lambda builder, x: x)

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from metalloy.jit import kernel
 from metalloy.models.base import Floats, Genotypes
-from metalloy.models.simd import LANES, Vector, load, spread, store, total
+from metalloy.models.simd import LANES, Vector, load, prefetch, spread, store, total
 
 TILE = 256
 QUAD = 4
 GROUP = 16
+_CACHE_LINE = 64
 
 Singles = NDArray[np.float32]
 Quad = tuple[Vector, Vector, Vector, Vector]
@@ -49,6 +50,9 @@ def read_tile(genotypes: Genotypes, variant: int, tile: int, out: Singles, row: 
     """Copy a tile of one variant to out[row]. Places past the last sample count as missing."""
     start = tile * TILE
     if start + TILE <= genotypes.shape[1]:
+        # The CPU does not foresee a walk that goes round a group of rows.
+        for i in range(0, TILE, _CACHE_LINE // genotypes.itemsize):
+            prefetch(genotypes, (variant, start + 2 * TILE + i))
         for i in range(0, TILE, LANES):
             store(out, (row, i), load(genotypes, (variant, start + i)))
     else:
