@@ -16,6 +16,7 @@ from metalloy.models.tiles import (
     aligned_zeros,
     contract,
     drain,
+    fetch_ahead,
     read_tile,
     tiled,
 )
@@ -62,6 +63,7 @@ def _add_products(
                 for row in range(min(QUAD, size - quad)):
                     member, variant = quad + row, rows[group + quad + row]
                     read_tile(genotypes, variant, tile, values, row)
+                    fetch_ahead(basis, tile, member)
                     if tile == 0:
                         centres[variant] = _centre(values, row)
                     accumulate(squares, member, 0, _subtract(values, row, centres[variant]))

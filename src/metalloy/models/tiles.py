@@ -15,6 +15,8 @@ TILE = 256
 QUAD = 4
 GROUP = 16
 _CACHE_LINE = 64
+# Fewer stay in the second-level cache from one group to the next.
+_CACHED_VALUES = 200_000
 
 Singles = NDArray[np.float32]
 Quad = tuple[Vector, Vector, Vector, Vector]
@@ -60,6 +62,15 @@ def read_tile(genotypes: Genotypes, variant: int, tile: int, out: Singles, row: 
             store(out, (row, i), -1.0)
         for i in range(genotypes.shape[1] - start):
             out[row, i] = genotypes[variant, np.uint64(start + i)]
+
+
+@kernel(inline=True)
+def fetch_ahead(tiles: Singles, tile: int, row: int) -> None:
+    """Ask for a share of the next tile's columns, one for each `row` of a group."""
+    if tiles.size > _CACHED_VALUES:
+        for column in range(row, tiles.shape[1], GROUP):
+            for i in range(0, TILE, _CACHE_LINE // tiles.itemsize):
+                prefetch(tiles, (tile + 1, column, i))
 
 
 @kernel(inline=True)

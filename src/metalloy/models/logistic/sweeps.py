@@ -27,6 +27,7 @@ from metalloy.models.tiles import (
     contract,
     drain,
     expand,
+    fetch_ahead,
     read_tile,
     scratch,
 )
@@ -58,6 +59,7 @@ def start(design: Design, genotypes: Genotypes, state: State) -> None:
                 for row in range(min(QUAD, size - quad * QUAD)):
                     variant = first + quad * QUAD + row
                     read_tile(genotypes, variant, tile, genotype, row)
+                    fetch_ahead(basis, tile, quad * QUAD + row)
                     if tile == 0:
                         state.centre[variant] = _called_mean(genotype, row)
                     centre = state.centre[variant]
@@ -136,6 +138,7 @@ def sweep(design: Design, genotypes: Genotypes, rows: Indices, state: State, mod
                     variant = group[quad * QUAD + row]
                     centre, beta = state.centre[variant], state.beta[variant]
                     read_tile(genotypes, variant, tile, genotype, row)
+                    fetch_ahead(basis, tile, quad * QUAD + row)
                     if mode == AT_NULL:
                         _null_terms(outcomes[tile], work, row, centre, moments[quad])
                     else:
