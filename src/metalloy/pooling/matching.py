@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from metalloy.errors import InputError
 from metalloy.formats.summaries.loci import Loci
 from metalloy.formats.summaries.rows import Rows
-from metalloy.formats.summaries.store import stable_order
 from metalloy.models.base import Floats
 from metalloy.pooling.match_kernel import MAX_VARIANTS_AT_LOCUS, VARIANT_FIELDS, Array, match_rows
 from metalloy.pooling.orient_kernel import orient_variants
@@ -67,7 +66,7 @@ def match(
     This sets their `reason` and adds their `relation`. Without `estimates`, a repeated row counts
     as identical.
     """
-    order = stable_order(rows["locus"])
+    order = np.argsort(rows["locus"], kind="stable")  # This merges the cohorts' sorted runs.
     loci = rows["locus"].take(order)
     starts = np.flatnonzero(np.concatenate([[True], loci[1:] != loci[:-1], [True]]))
     size = len(starts) - 1

@@ -138,7 +138,7 @@ class RowStore:
     def _run(self, cohort: int, rows: Rows, place: Rows | None = None) -> Run:
         """Sort `rows` and copy them to a new `place`, or over the rows that they came from."""
         if not _is_sorted(rows):
-            rows = rows.take(stable_order(rows["locus"]))
+            rows = rows.take(_stable_order(rows["locus"]))
         try:
             if place is None:
                 columns = {name: self._room_for(column) for name, column in rows.columns.items()}
@@ -177,7 +177,7 @@ def _drain(waiting: list[Slice]) -> Rows:
     return Rows(dict(joined.columns), joined.text)
 
 
-def stable_order(loci: NDArray[np.int64]) -> NDArray[np.int64]:
+def _stable_order(loci: NDArray[np.int64]) -> NDArray[np.int64]:
     """A stable argsort. With room for the row in each key, numpy's much faster sort does it."""
     bits, lowest = len(loci).bit_length(), int(loci.min())
     if (int(loci.max()) - lowest).bit_length() + bits > 63:
