@@ -137,6 +137,23 @@ def test_traits_and_cohorts_in_one_pass_equal_each_alone(data, bed, tmp_path, mo
         pd.testing.assert_frame_equal(read(tmp_path / name / "north.tsv.gz"), alone)
 
 
+@pytest.mark.parametrize("step", [metalloy.assoc, metalloy.joint])
+def test_sorting_the_samples_by_cohort_changes_nothing(data, tmp_path, monkeypatch, step):
+    bed = data.bed(tmp_path / "x.bed", sex=1 + np.arange(len(data.phenotypes)) % 2)
+    bim = pd.read_csv(bed.with_suffix(".bim"), sep=r"\s+", header=None, dtype=str)
+    bim.loc[6:, 0] = "X"
+    bim.to_csv(bed.with_suffix(".bim"), sep="\t", header=False, index=False)
+    data.phenotypes.loc[::7, "disease"] = np.nan
+
+    def tables(most_interleaved):
+        monkeypatch.setattr(blocks, "_MOST_INTERLEAVED", most_interleaved)
+        name = "{cohort}.tsv" if step is metalloy.assoc else "joint.tsv"
+        outs = step(bed, data.phenotypes, "disease", tmp_path / name, cohort_column="site")
+        return [out.read_text() for out in outs]
+
+    assert tables(1) == tables(10)
+
+
 def test_the_order_of_rows_and_the_scale_of_covariates_do_not_matter(data, bed):
     table = data.phenotypes.assign(squared=lambda t: ((t.age - 50) / 8) ** 2)
     expected = run_assoc(bed, table, "disease", covariates=["age", "squared", "pc"])

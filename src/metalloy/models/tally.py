@@ -70,7 +70,7 @@ def _add_dosages(genotypes: Genotypes, cases: NDArray[np.uint8], sums: Floats) -
 
 
 def take_samples(genotypes: Genotypes, samples: Indices) -> Genotypes:
-    """The columns `samples` (ascending); `genotypes` itself if that is all of them."""
+    """The columns `samples`; `genotypes` itself if that is all of them, which must then ascend."""
     if len(samples) == genotypes.shape[1]:
         return genotypes
     taken = np.empty_like(genotypes, shape=(len(genotypes), len(samples)))

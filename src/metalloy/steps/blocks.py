@@ -20,6 +20,8 @@ _HELD_GENOTYPES = 24_000_000
 # Floats take four times the room, and are found in the cache only if there are fewer.
 _COHORT_FLOATS = 3_000_000
 _FEWEST_VARIANTS, _MOST_VARIANTS = 16, 4_096
+# Each cohort passes over the whole block for its samples. For more, it pays to sort them first.
+_MOST_INTERLEAVED = 10
 
 
 class Read(NamedTuple):
@@ -35,14 +37,19 @@ class SharedReader:
     def __init__(self, analyses: Sequence[Analysis]) -> None:
         self.source = analyses[0].source
         sex = self.source.data.samples["sex"].to_numpy().copy()
-        wanted = np.zeros(len(sex), dtype=bool)
+        numbers = {name: k for k, name in enumerate(dict.fromkeys(a.cohort for a in analyses))}
+        cohort = np.full(len(sex), -1)
         for analysis in analyses:
-            wanted[analysis.samples] = True
+            cohort[analysis.samples] = numbers[analysis.cohort]
             sex[analysis.samples[analysis.sex > 0]] = analysis.sex[analysis.sex > 0]
-        samples = np.flatnonzero(wanted)
+        samples = np.flatnonzero(cohort >= 0)
+        if len(numbers) > _MOST_INTERLEAVED:
+            samples = samples[np.argsort(cohort[samples], kind="stable")]
+        place = np.empty(len(sex), np.intp)
+        place[samples] = np.arange(len(samples))
         self.n = len(samples)
         self._reader = self.source.data.reader(samples, sex[samples])
-        self._places = {each: np.searchsorted(samples, each.samples) for each in analyses}
+        self._places = {each: place[each.samples] for each in analyses}
         self._females = {each: np.count_nonzero(sex[each.samples] == FEMALE) for each in analyses}
 
     def __enter__(self) -> "SharedReader":
