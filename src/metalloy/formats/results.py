@@ -9,18 +9,9 @@ from typing import Any
 import polars as pl
 
 from metalloy.errors import InputError
-from metalloy.formats.tables import scan_table
+from metalloy.formats.tables import TEXT_COLUMNS, scan_table
 
-_TEXT = (
-    "cohort",
-    "chromosome",
-    "effect_allele",
-    "other_allele",
-    "marker",
-    "direction",
-    "flags",
-    "status",
-)
+_TEXT = (*TEXT_COLUMNS, "flags", "status")
 
 
 def header_of(given: Any) -> list[str]:

@@ -22,7 +22,7 @@ FORMAT_VERSION = 1
 _PIECE_ROWS = 16_384
 _INDEX_SUFFIXES = (".tbi", ".csi")
 _DTYPES = {"number": pl.Float64, "integer": pl.Int64, "boolean": pl.Boolean, "text": pl.String}
-_TEXT_COLUMNS = ("chromosome", "effect_allele", "other_allele", "marker", "cohort", "direction")
+TEXT_COLUMNS = ("chromosome", "effect_allele", "other_allele", "marker", "cohort", "direction")
 
 
 def sidecar_path(path: str | Path) -> Path:
@@ -207,6 +207,6 @@ def scan_table(path: str | Path) -> pl.LazyFrame:
     if list(kinds) == names:
         options["schema"] = {name: _DTYPES[kind] for name, kind in kinds.items()}
     else:
-        options["schema_overrides"] = {name: pl.String for name in _TEXT_COLUMNS if name in names}
+        options["schema_overrides"] = {name: pl.String for name in TEXT_COLUMNS if name in names}
         options["infer_schema_length"] = None
     return pl.scan_csv(path, null_values=MISSING, **options)
